@@ -4,7 +4,14 @@ set_target_properties(laneway_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                  C_VISIBILITY_PRESET hidden)
 target_include_directories(laneway_objects PRIVATE include .)
 target_compile_definitions(laneway_objects PRIVATE LW_VERSION="${PROJECT_VERSION}")
-target_compile_options(laneway_objects PRIVATE -fno-semantic-interposition)
+# With -fexceptions, cleanups also run when a C++ exception or pthread_exit leaves users' code.
+target_compile_options(laneway_objects PRIVATE -fno-semantic-interposition -fexceptions)
+# Checks of the library's own invariants, which abort.
+if(LANEWAY_SANITIZE OR LANEWAY_FUZZ)
+  target_compile_definitions(laneway_objects PRIVATE LW_CHECKS=1)
+else()
+  target_compile_definitions(laneway_objects PRIVATE $<$<CONFIG:Debug>:LW_CHECKS=1>)
+endif()
 
 add_library(laneway SHARED $<TARGET_OBJECTS:laneway_objects>)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map)

@@ -1,14 +1,80 @@
-/* Starting the library's own threads. */
+/* Starting threads, and what differs between C libraries about them. */
 #ifndef LW_BASE_THREAD_H
 #define LW_BASE_THREAD_H
+
+#include "base/cpu_mask.h"
 
 #include <laneway/status.h>
 
 #include <pthread.h>
+#include <signal.h>
+#include <sys/types.h>
 
-/* Starts body(arg) on a joinable thread with an 8 MiB stack and asynchronous signals blocked. name
- * is cut to Linux's 15 characters. LW_NO_MEMORY, with the reason in *error, on failure. */
+/* A mutex that spins briefly before it sleeps, where the C library has one. */
+#ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#define LW_MUTEX_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#else
+#define LW_MUTEX_INITIALIZER PTHREAD_MUTEX_INITIALIZER
+#endif
+
+/* The one spelling of a thread-local variable, in its declaration and its definition. */
+#define LW_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* The kernel's number for the calling thread. */
+pid_t lw_thread_id(void);
+
+/* What the thread that opened a runtime or a pool would pass on to a thread of its own. */
+struct lw_opener {
+    sigset_t blocked;
+    struct lw_cpu_mask cpus; /* empty if the kernel would not say */
+    int policy, priority, nice;
+};
+
+/* Reads it from the calling thread. */
+void lw_opener_read(struct lw_opener *opener);
+
+/* What a user may choose for the threads of a lane or a pool. Zero is the default throughout. */
+struct lw_thread_settings {
+    size_t stack_size;       /* besides thread-local data; 0 for 8 MiB */
+    struct lw_cpu_mask cpus; /* empty for the opener's */
+    bool has_nice;
+    int nice;
+};
+
+struct lw_thread_plan {
+    const char *name;                          /* cut to Linux's 15 bytes */
+    const struct lw_opener *opener;            /* NULL for the calling thread */
+    const struct lw_thread_settings *settings; /* NULL for the defaults */
+    /* Such a thread blocks what the opener blocked, and SIGPIPE. Any other blocks all but faults.
+     */
+    bool runs_user_code;
+};
+
+/* Starts body(arg) on a joinable thread, which has all that the plan says by the time this returns.
+ * The plan is not kept. LW_INVALID if the system refuses a setting, and otherwise LW_NO_MEMORY,
+ * with the reason in *error; body has not run then. No cancellation point. */
+lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
+                          void *(*body)(void *), void *arg, lw_error *error);
+
+/* As lw_thread_spawn, with a plan that holds only the name. */
 lw_status lw_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
                           lw_error *error);
+
+/* Holds off pthread_cancel until the end of the enclosing block. */
+#define LW_NO_CANCEL_IN_SCOPE                                                                      \
+    __attribute__((cleanup(lw_cancel_restore), unused)) const int lw_cancel_state =                \
+        lw_cancel_disable()
+
+static inline int lw_cancel_disable(void)
+{
+    int state = PTHREAD_CANCEL_ENABLE;
+    (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void lw_cancel_restore(const int *state)
+{
+    (void)pthread_setcancelstate(*state, NULL);
+}
 
 #endif

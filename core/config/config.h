@@ -2,11 +2,14 @@
 #ifndef LW_CONFIG_CONFIG_H
 #define LW_CONFIG_CONFIG_H
 
+#include "base/thread.h"
+
 #include <laneway/backend.h>
 #include <laneway/config.h>
 
 #define LW_LANE_NAME_SIZE 64
 #define LW_MOST_LANES 1024
+#define LW_AUTO_DRAIN_NS LW_SECONDS(2)
 
 enum lw_pin { LW_PIN_AUTO, LW_PIN_NO, LW_PIN_YES };
 
@@ -20,6 +23,7 @@ struct lw_lane_settings {
     const lw_pool_backend *pool; /* NULL for the main lane */
     uint64_t spin_ns;
     enum lw_pin pin;
+    struct lw_thread_settings thread;
 };
 
 struct lw_watchdog_settings {
@@ -39,7 +43,8 @@ struct lw_config {
     struct lw_lane_settings *lanes;
     size_t lane_count;
     struct lw_watchdog_settings watchdog;
-    uint64_t drain_ns; /* may be LW_FOREVER */
+    uint64_t drain_ns; /* may be LW_FOREVER; under auto, the grace for later generations */
+    bool drain_is_auto;
     struct lw_worker_hooks hooks;
     char *path; /* absolute, so that a reload survives chdir; NULL unless it came from a file */
 };

@@ -66,8 +66,11 @@ static const struct lw_setting_row rows[] = {
           "Whether an alarm logs the stacks of the lane's threads"),
      LW_VALUE_FLAG, IN_CONFIG(watchdog.dump_threads), 0},
 
-    {PATIENCE("shutdown", "drain-ms", "2000", "How long accepted work may go on after a shutdown"),
-     LW_VALUE_PATIENCE, IN_CONFIG(drain_ns), LW_MS(1)},
+    {{"shutdown", "drain-ms", "auto, a whole number from 0 to 86400000, or forever", "auto",
+      "How long accepted work may go on after a shutdown", 0, 86400000},
+     LW_VALUE_DRAIN,
+     IN_CONFIG(drain_ns),
+     LW_MS(1)},
 };
 
 /* Where the built-in lanes differ from the table. */

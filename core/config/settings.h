@@ -12,6 +12,7 @@ enum lw_value_type {
     LW_VALUE_CAPACITY,
     LW_VALUE_DURATION,
     LW_VALUE_PATIENCE, /* a duration, or forever */
+    LW_VALUE_DRAIN,    /* the same, or auto */
     LW_VALUE_FLAG,
     LW_VALUE_PIN,
     LW_VALUE_POLICY,

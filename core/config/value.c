@@ -55,7 +55,8 @@ static bool parse_integer(const char *text, int64_t *number)
 static lw_status store_number(const struct assignment *it, void *field)
 {
     const struct lw_setting_row *row = it->row;
-    if (row->type == LW_VALUE_PATIENCE && lw_same_name(it->text, "forever")) {
+    bool is_wait = row->type == LW_VALUE_PATIENCE || row->type == LW_VALUE_DRAIN;
+    if (is_wait && lw_same_name(it->text, "forever")) {
         *(uint64_t *)field = LW_FOREVER;
         return LW_OK;
     }
@@ -77,6 +78,17 @@ static lw_status store_number(const struct assignment *it, void *field)
         *(size_t *)field = (size_t)number;
     else
         *(uint64_t *)field = number * row->unit;
+    return LW_OK;
+}
+
+static lw_status store_drain(const struct assignment *it, lw_config *config)
+{
+    bool is_auto = lw_same_name(it->text, "auto");
+    if (is_auto)
+        config->drain_ns = LW_AUTO_DRAIN_NS;
+    else if (store_number(it, &config->drain_ns) != LW_OK)
+        return LW_INVALID;
+    config->drain_is_auto = is_auto;
     return LW_OK;
 }
 
@@ -146,6 +158,8 @@ lw_status lw_value_store(const struct lw_setting_row *row, void *owner, const ch
     const struct assignment it = {row, {row->about.section, lane}, text, origin};
     void *field = (char *)owner + row->offset;
     switch (row->type) {
+    case LW_VALUE_DRAIN:
+        return store_drain(&it, owner);
     case LW_VALUE_FLAG:
         return store_flag(&it, field);
     case LW_VALUE_PIN:
@@ -183,6 +197,8 @@ int lw_value_format(const struct lw_setting_row *row, const void *owner, char *t
     case LW_VALUE_POOL:
         return snprintf(text, size, "%s", (*(const lw_pool_backend *const *)field)->name);
     default:
+        if (row->type == LW_VALUE_DRAIN && ((const lw_config *)owner)->drain_is_auto)
+            return snprintf(text, size, "auto");
         if (*(const uint64_t *)field == LW_FOREVER)
             return snprintf(text, size, "forever");
         return snprintf(text, size, "%" PRIu64, *(const uint64_t *)field / row->unit);

@@ -16,7 +16,7 @@ void lw_cpus_read(struct lw_cpus *cpus)
     *cpus = (struct lw_cpus){.quota = lw_cgroup_quota("")};
     add_affinity(&cpus->allowed, getpid());
     add_affinity(&cpus->allowed, 0);
-    cpus->allowed_count = (unsigned)CPU_COUNT_S(sizeof cpus->allowed, cpus->allowed.sets);
+    cpus->allowed_count = lw_cpu_mask_count(&cpus->allowed);
 }
 
 unsigned lw_cpus_usable(const struct lw_cpus *cpus)

@@ -2,19 +2,13 @@
 #ifndef LW_TOPOLOGY_CPUS_H
 #define LW_TOPOLOGY_CPUS_H
 
+#include "base/cpu_mask.h"
+
 #include <laneway/status.h>
 
 #include <limits.h>
-#include <sched.h>
 
-/* The most that a Linux kernel can be built for; cpu_set_t alone stops at 1,024. */
-#define LW_MOST_CPUS 8192
 #define LW_NO_QUOTA UINT_MAX
-
-/* Use it through the CPU_*_S macros, with sizeof the whole. */
-struct lw_cpu_mask {
-    cpu_set_t sets[LW_MOST_CPUS / CPU_SETSIZE];
-};
 
 struct lw_cpus {
     struct lw_cpu_mask allowed;

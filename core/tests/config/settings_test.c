@@ -55,6 +55,7 @@ static void the_defaults_are_built_in(void **state)
     assert_true(config->watchdog.enabled && config->watchdog.dump_threads);
     assert_int_equal(config->watchdog.stall_ns, LW_SECONDS(10));
     assert_int_equal(config->drain_ns, LW_MS(2000));
+    assert_true(config->drain_is_auto);
     assert_null(config->path);
     assert_string_equal(warnings, "");
     lw_config_free(config);
@@ -111,6 +112,7 @@ static void only_waits_can_be_forever(void **state)
     (void)state;
     lw_config *config = parse("{shutdown: {drain-ms: Forever}, lanes: {a: {block-ms: forever}}}");
     assert_true(config->drain_ns == LW_FOREVER && config->lanes[0].block_ns == LW_FOREVER);
+    assert_false(config->drain_is_auto);
     expect_setting(config, "shutdown.drain-ms", "forever");
     lw_config_free(config);
     expect_set_refused("main.budget-micros", "forever", "whole number");

@@ -75,6 +75,29 @@ lw_status lw_thread_start(pthread_t *thread, const char *name, void *(*body)(voi
     return LW_OK;
 }
 
+lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
+                          void *(*body)(void *), void *arg, lw_error *error)
+{
+    return lw_thread_start(thread, plan->name, body, arg, error);
+}
+
+void lw_opener_read(struct lw_opener *opener)
+{
+    (void)opener;
+}
+
+pid_t lw_thread_id(void)
+{
+    return (pid_t)model_self() + 1;
+}
+
+int pthread_setcancelstate(int state, int *before)
+{
+    if (before)
+        *before = state;
+    return 0;
+}
+
 pthread_t pthread_self(void)
 {
     return model_self() + 1;

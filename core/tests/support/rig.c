@@ -92,7 +92,7 @@ lw_config *make_config(const char *format, ...)
     if (!strstr(yaml, "watchdog"))
         config->watchdog.enabled = false;
     if (!strstr(yaml, "drain-ms"))
-        config->drain_ns = LW_FOREVER;
+        set_config(config, "shutdown.drain-ms", "forever");
     if (chosen_queue) {
         config->main.queue = chosen_queue;
         for (size_t i = 0; i < config->lane_count; i++) {
