@@ -6,9 +6,10 @@
  * somewhere else when it meets one in use. */
 #include <laneway/registry.h>
 
+#include "base/report.h"
 #include "registry/handles.h"
-#include "registry/validate.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 enum { MOST_PROBES = 64 }; /* each fails at most half the time, unless the queue is overfilled */
@@ -107,6 +108,15 @@ static size_t adapter_push_many(void *self, const lw_entry *entries, size_t coun
     return pushed;
 }
 
+static size_t adapter_pop_many(void *self, lw_entry *entries, size_t count)
+{
+    struct adapter *adapter = self;
+    struct lw_loan loan = borrow(adapter);
+    size_t popped = adapter->backend->pop_many(loan.handle, entries, count);
+    lw_loan_end(loan);
+    return popped;
+}
+
 static void free_adapter(struct adapter *adapter)
 {
     if (adapter)
@@ -132,29 +142,56 @@ static bool make_boxes(struct adapter *adapter, size_t most_entries)
     return adapter->boxes != NULL;
 }
 
-lw_status lw_fifo_open(const lw_queue_backend *backend, size_t most_entries, lw_fifo *fifo)
+static lw_status adapt(const lw_queue_backend *backend, const lw_queue_setup *setup, void *queue,
+                       lw_fifo *fifo, lw_error *error)
 {
-    if (!backend || !fifo || most_entries == 0 || most_entries > LW_FIFO_MOST_ENTRIES ||
-        lw_validate_queue(backend, NULL) != LW_OK)
-        return LW_INVALID;
-    void *queue = backend->create(most_entries);
-    if (!queue)
-        return LW_NO_MEMORY;
-    if (!backend->push_pointer && !backend->attach) {
-        *fifo = (lw_fifo){queue, backend->push, backend->pop, backend->push_many, backend->destroy};
-        return LW_OK;
-    }
-
+    /* Only a queue that was told a number of threads is held to it. */
+    unsigned told = setup->threads ? setup->threads : (unsigned)LW_DEFAULT_THREADS;
+    unsigned most_handles = backend->create_with ? told : UINT_MAX;
     struct adapter *adapter = lw_lines_alloc(sizeof *adapter);
-    if (!adapter || (backend->push_pointer && !make_boxes(adapter, most_entries)) ||
-        (backend->attach && !lw_handles_open(&adapter->handles, backend, queue))) {
+    if (!adapter || (setup->pointers && !make_boxes(adapter, setup->most_entries)) ||
+        (backend->attach && !lw_handles_open(&adapter->handles, backend, queue, most_handles))) {
         free_adapter(adapter);
         backend->destroy(queue);
-        return LW_NO_MEMORY;
+        return lw_error_set(error, LW_NO_MEMORY, "queue \"%s\": out of memory or handles",
+                            backend->name);
     }
     adapter->backend = backend;
     adapter->queue = queue;
-    *fifo = (lw_fifo){adapter, adapter_push, adapter_pop,
-                      backend->push_many ? adapter_push_many : NULL, adapter_destroy};
+    *fifo = (lw_fifo){.self = adapter,
+                      .push = adapter_push,
+                      .pop = adapter_pop,
+                      .push_many = backend->push_many ? adapter_push_many : NULL,
+                      .pop_many = backend->pop_many ? adapter_pop_many : NULL,
+                      .destroy = adapter_destroy};
     return LW_OK;
+}
+
+lw_status lw_fifo_open_with(const lw_queue_backend *backend, const lw_queue_setup *setup,
+                            lw_fifo *fifo, lw_error *error)
+{
+    if (!backend || !setup || !fifo)
+        return lw_error_set(error, LW_INVALID, "the backend, the setup or the fifo is NULL");
+    lw_queue_setup whole = *setup;
+    whole.pointers = !backend->push;
+    if (backend->attach && whole.threads && whole.threads < UINT_MAX)
+        whole.threads++; /* for the spare handle */
+    void *queue;
+    lw_status status = lw_queue_create(backend, &whole, &queue, error);
+    if (status != LW_OK)
+        return status;
+    if (whole.pointers || backend->attach)
+        return adapt(backend, &whole, queue, fifo, error);
+    *fifo = (lw_fifo){.self = queue,
+                      .push = backend->push,
+                      .pop = backend->pop,
+                      .push_many = backend->push_many,
+                      .pop_many = backend->pop_many,
+                      .destroy = backend->destroy};
+    return LW_OK;
+}
+
+lw_status lw_fifo_open(const lw_queue_backend *backend, size_t most_entries, lw_fifo *fifo)
+{
+    return lw_fifo_open_with(backend, &(lw_queue_setup){.most_entries = most_entries}, fifo, NULL);
 }

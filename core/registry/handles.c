@@ -1,9 +1,16 @@
 #include "registry/handles.h"
 
+#include <laneway/registry.h>
+
 #include <stdlib.h>
 #include <string.h>
 
+/* A thread that was refused a handle asks again after this many calls. */
+enum { SPARE_USES_PER_TRY = 1024 };
+
 _Thread_local struct lw_handle_table *lw_own_handles;
+
+static LW_ATOMIC(uint64_t) shortages;
 
 /* Guards everything below, and is held across detach so that a queue outlives its handles. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -28,26 +35,31 @@ __attribute__((constructor)) static void survive_fork(void)
     (void)pthread_atfork(take_lock, drop_lock, drop_lock); /* there is nobody to tell yet */
 }
 
-static void detach(struct lw_handle_table *table, const struct lw_handles *handles)
+static void detach(struct lw_handle_table *table, struct lw_handles *handles)
 {
-    if (handles->slot < table->size && table->handles[handles->slot]) {
-        handles->backend->detach(handles->queue, table->handles[handles->slot]);
-        table->handles[handles->slot] = NULL;
+    if (handles->slot >= table->size)
+        return;
+    struct lw_handle_slot *slot = &table->slots[handles->slot];
+    if (slot->handle) {
+        handles->backend->detach(handles->queue, slot->handle);
+        /* Release: pairs with the acquire in try_attach(), so the detach comes first. */
+        lw_fetch_add(&handles->unattached, 1, LW_RELEASE);
     }
+    *slot = (struct lw_handle_slot){0};
 }
 
 static void on_thread_exit(void *value)
 {
     struct lw_handle_table *table = value;
     pthread_mutex_lock(&lock);
-    for (const struct lw_handles *handles = open_queues; handles; handles = handles->next)
+    for (struct lw_handles *handles = open_queues; handles; handles = handles->next)
         detach(table, handles);
     *table->link = table->next;
     if (table->next)
         table->next->link = table->link;
     pthread_mutex_unlock(&lock);
     lw_own_handles = NULL;
-    free(table->handles);
+    free(table->slots);
     free(table);
 }
 
@@ -80,35 +92,73 @@ static bool reserve(size_t slot)
     if (slot < table->size)
         return true;
     size_t size = 2 * slot + 8;
-    void **grown = realloc(table->handles, size * sizeof *grown);
+    struct lw_handle_slot *grown = realloc(table->slots, size * sizeof *grown);
     if (!grown)
         return false;
     memset(grown + table->size, 0, (size - table->size) * sizeof *grown);
-    table->handles = grown;
+    table->slots = grown;
     table->size = size;
     return true;
 }
 
+/* NULL without memory. Only a close writes the slot too, and none can be under way. */
+static struct lw_handle_slot *own_slot(size_t index)
+{
+    if (!lw_own_handles || index >= lw_own_handles->size) {
+        pthread_mutex_lock(&lock);
+        bool reserved = reserve(index);
+        pthread_mutex_unlock(&lock);
+        if (!reserved)
+            return NULL;
+    }
+    return &lw_own_handles->slots[index];
+}
+
+static void *try_attach(struct lw_handles *handles)
+{
+    unsigned left = lw_load(&handles->unattached, LW_RELAXED);
+    /* Acquire: pairs with the release in detach(). */
+    while (left && !lw_cas(&handles->unattached, &left, left - 1, LW_ACQUIRE, LW_RELAXED))
+        continue;
+    void *handle = left ? handles->backend->attach(handles->queue) : NULL;
+    if (left && !handle)
+        lw_fetch_add(&handles->unattached, 1, LW_RELAXED);
+    return handle;
+}
+
+static bool may_ask(const struct lw_handles *handles, const struct lw_handle_slot *slot)
+{
+    /* With a second handle the thread would be a second producer, and could overtake itself. */
+    if (handles->backend->order == LW_ORDER_PER_PRODUCER)
+        return slot->spare_uses == 0;
+    return slot->spare_uses % SPARE_USES_PER_TRY == 0;
+}
+
 struct lw_loan lw_handles_attach(struct lw_handles *handles)
 {
-    pthread_mutex_lock(&lock);
-    bool reserved = reserve(handles->slot);
-    pthread_mutex_unlock(&lock);
-
-    /* Only a close writes this slot too, and none can be under way. */
-    void *handle = reserved ? handles->backend->attach(handles->queue) : NULL;
-    if (handle) {
-        lw_own_handles->handles[handles->slot] = handle;
-        return (struct lw_loan){handle, NULL};
+    struct lw_handle_slot *slot = own_slot(handles->slot);
+    if (slot && may_ask(handles, slot)) {
+        slot->handle = try_attach(handles);
+        if (slot->handle)
+            return (struct lw_loan){slot->handle, NULL};
     }
+    if (!slot || slot->spare_uses++ == 0)
+        lw_fetch_add(&shortages, 1, LW_RELAXED);
     pthread_mutex_lock(&handles->spare_lock);
     return (struct lw_loan){handles->spare, &handles->spare_lock};
 }
 
-bool lw_handles_open(struct lw_handles *handles, const lw_queue_backend *backend, void *queue)
+uint64_t lw_handle_shortages(void)
+{
+    return lw_load(&shortages, LW_RELAXED);
+}
+
+bool lw_handles_open(struct lw_handles *handles, const lw_queue_backend *backend, void *queue,
+                     unsigned most_handles)
 {
     *handles = (struct lw_handles){.backend = backend,
                                    .queue = queue,
+                                   .unattached = most_handles - 1,
                                    .spare = backend->attach(queue),
                                    .spare_lock = PTHREAD_MUTEX_INITIALIZER};
     if (!handles->spare)

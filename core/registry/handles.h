@@ -13,22 +13,31 @@ struct lw_handles {
     size_t slot;             /* this queue's place in every thread's table */
     struct lw_handles *next; /* the open queues, by slot */
 
+    LW_ATOMIC(unsigned) unattached; /* how many more handles the queue may be asked for */
+
     /* Shared by the threads that could not get a handle of their own. */
-    void *spare;
+    alignas(LW_CACHE_LINE) void *spare;
     pthread_mutex_t spare_lock;
+};
+
+/* What one thread has of one queue. */
+struct lw_handle_slot {
+    void *handle;
+    uint64_t spare_uses; /* since it was first refused a handle */
 };
 
 /* One thread's handles. Changed only under the lock in handles.c; its owner reads without it. */
 struct lw_handle_table {
     size_t size;
-    void **handles;
+    struct lw_handle_slot *slots;
     struct lw_handle_table *next, **link;
 };
 
 extern _Thread_local struct lw_handle_table *lw_own_handles
     __attribute__((tls_model("initial-exec")));
 
-bool lw_handles_open(struct lw_handles *handles, const lw_queue_backend *backend, void *queue);
+bool lw_handles_open(struct lw_handles *handles, const lw_queue_backend *backend, void *queue,
+                     unsigned most_handles);
 /* No other call on this queue is under way, though its threads may be exiting. */
 void lw_handles_close(struct lw_handles *handles);
 
@@ -44,8 +53,8 @@ struct lw_loan lw_handles_attach(struct lw_handles *handles);
 static inline struct lw_loan lw_handles_borrow(struct lw_handles *handles)
 {
     const struct lw_handle_table *table = lw_own_handles;
-    if (lw_likely(table && handles->slot < table->size && table->handles[handles->slot]))
-        return (struct lw_loan){table->handles[handles->slot], NULL};
+    if (lw_likely(table && handles->slot < table->size && table->slots[handles->slot].handle))
+        return (struct lw_loan){table->slots[handles->slot].handle, NULL};
     return lw_handles_attach(handles);
 }
 

@@ -74,8 +74,10 @@ static bool open_subject(struct subject *subject, const struct row *row)
     *subject = (struct subject){backend, .needs_handles = backend->attach && backend->push};
     if (!subject->needs_handles)
         return lw_fifo_open(backend, capacity, &subject->fifo) == LW_OK;
-    subject->fifo =
-        (lw_fifo){backend->create(capacity), backend->push, backend->pop, backend->push_many, NULL};
+    subject->fifo = (lw_fifo){.self = backend->create(capacity),
+                              .push = backend->push,
+                              .pop = backend->pop,
+                              .push_many = backend->push_many};
     return subject->fifo.self != NULL;
 }
 

@@ -11,7 +11,7 @@
 
 LW_BEGIN_DECLS
 
-#define LW_BACKEND_ABI 1
+#define LW_BACKEND_ABI 2
 
 /* Queues */
 
@@ -31,7 +31,50 @@ typedef enum lw_progress {
     LW_PROGRESS_LOCK_FREE /* it cannot */
 } lw_progress;
 
-/* A bounded multi-producer multi-consumer FIFO. A push happens before the pop of its entry. */
+/* A producer is a handle if the queue has them, and else a thread. Under the two weaker orders a
+ * pop may answer LW_POP_EMPTY falsely, but only while another call is under way. */
+typedef enum lw_order {
+    LW_ORDER_FIFO,         /* linearizable: one order for all entries */
+    LW_ORDER_PER_PRODUCER, /* each producer's entries come out in order */
+    LW_ORDER_RELAXED       /* any entry may come out next */
+} lw_order;
+
+/* How many threads may push, and how many may pop, over the life of a queue. */
+typedef enum lw_roles {
+    LW_ROLES_MPMC = 0,
+    LW_ROLES_SPMC = 1, /* the bit for a single producer */
+    LW_ROLES_MPSC = 2, /* the bit for a single consumer */
+    LW_ROLES_SPSC = 3
+} lw_roles;
+
+enum { LW_MOST_PARAMETERS = 8, LW_MOST_COUNTERS = 8 };
+
+/* A number that tunes a queue, and an axis of `harness queue`. Lanes use the fallback. */
+typedef struct lw_queue_parameter {
+    const char *name; /* lower-case letters, digits and underscores */
+    const char *summary;
+    uint64_t fallback, least, most;
+    bool is_duration; /* in nanoseconds */
+    uint64_t reserved[2];
+} lw_queue_parameter;
+
+/* What a queue is made for. create_with is given every field; a caller of the registry may leave
+ * any but the first zero, for its default. */
+typedef struct lw_queue_setup {
+    size_t most_entries;
+    /* The most threads that will use it, and the most handles attached at once. A lane cannot know
+     * who will post, and says LW_DEFAULT_THREADS: any more share a handle, if there are handles. */
+    unsigned threads;
+    unsigned producers, consumers; /* of those threads, the most that push, and that pop */
+    bool pointers;              /* the functions for pointers will be used, not those for entries */
+    const uint64_t *parameters; /* in the order of the backend's list; valid during the call */
+    uint64_t reserved[4];
+} lw_queue_setup;
+
+enum { LW_DEFAULT_THREADS = 256 };
+
+/* A bounded queue: a multi-producer multi-consumer FIFO, unless it declares less. A push happens
+ * before the pop of its entry. */
 typedef struct lw_queue_backend {
     const char *name;
     const char *summary;
@@ -51,7 +94,8 @@ typedef struct lw_queue_backend {
     /* Optional: pushes the first of count entries in order, and returns how many. */
     size_t (*push_many)(void *self, const lw_entry *entries, size_t count);
 
-    /* In place of push and pop, for a queue that carries one pointer, which is never NULL. */
+    /* In place of push and pop, for a queue that carries one pointer. It is not NULL, is a multiple
+     * of 8, and need not point to anything. A queue with create_with may have both pairs. */
     bool (*push_pointer)(void *self, void *pointer);
     lw_pop (*pop_pointer)(void *self, void **pointer);
 
@@ -59,6 +103,31 @@ typedef struct lw_queue_backend {
      * before destroy, perhaps by another thread. */
     void *(*attach)(void *queue);
     void (*detach)(void *queue, void *handle);
+
+    /* All that follows is optional. */
+
+    lw_order order;
+    lw_roles roles;
+    size_t largest_size; /* the greatest most_entries that it can be made for; 0 for no limit */
+
+    /* In place of create. With both, create serves callers that know only a size, such as lanes. */
+    void *(*create_with)(const lw_queue_setup *setup);
+    /* Needs create_with. At most LW_MOST_PARAMETERS, and then one with no name. */
+    const lw_queue_parameter *parameters;
+
+    /* At most LW_MOST_COUNTERS names, spelt as parameters are, and then NULL. read_counters gives
+     * their totals in that order. It is called with no other call under way and no handle attached,
+     * so a handle can keep its own counts until detach. */
+    const char *const *counters;
+    void (*read_counters)(void *queue, uint64_t *totals);
+
+    /* Pops up to count entries in order, and returns how many. After 0, pop tells why. */
+    size_t (*pop_many)(void *self, lw_entry *entries, size_t count);
+    /* As push_many and pop_many, for pointers. */
+    size_t (*push_pointers)(void *self, void *const *pointers, size_t count);
+    size_t (*pop_pointers)(void *self, void **pointers, size_t count);
+
+    uint64_t reserved[8];
 } lw_queue_backend;
 
 /* Pools */
@@ -113,6 +182,8 @@ typedef struct lw_pool_backend {
     void (*notify)(void *pool, size_t count);
     /* Makes every worker inside work look at should_stop. Any thread. */
     void (*interrupt)(void *pool);
+
+    uint64_t reserved[8];
 } lw_pool_backend;
 
 /* Modules */

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { LARGEST_TESTED_CAPACITY = 1 << 20 };
+
 static const lw_queue_backend *chosen_queue;
 static const lw_pool_backend *chosen_pool;
 static char chosen_name[128] = "the default backends";
@@ -18,10 +20,21 @@ void check_status(int actual, int expected, const char *file, int line)
     _fail(file, line);
 }
 
+/* The queues that a lane accepts under the default settings; NULL past the last. */
+static const lw_queue_backend *lane_queue_at(size_t index)
+{
+    const lw_queue_backend *queue;
+    for (size_t i = 0; (queue = lw_queue_at(i)); i++)
+        if (lw_queue_suits_lane(queue, LARGEST_TESTED_CAPACITY, false, NULL) == LW_OK &&
+            index-- == 0)
+            break;
+    return queue;
+}
+
 static size_t queue_count(void)
 {
     size_t count = 1; /* every build has a default */
-    while (lw_queue_at(count))
+    while (lane_queue_at(count))
         count++;
     return count;
 }
@@ -34,26 +47,58 @@ static size_t pool_count(void)
     return count;
 }
 
+/* Each queue meets some pool, and each pool some queue. */
+static bool is_in_sample(size_t queue, size_t pool)
+{
+    return queue % pool_count() == pool || pool % queue_count() == queue ||
+           (lane_queue_at(queue) == lw_queue_find(NULL, NULL) &&
+            lw_pool_at(pool) == lw_pool_find(NULL, NULL));
+}
+
+/* These are there to be raced bare, so only a long run gives them every pool. */
+static bool is_baseline(const lw_queue_backend *queue)
+{
+    static const char *const names[] = {"bbq", "cc", "lprq", "ms"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(queue->name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* False past the last pair. */
+static bool find_pair(size_t index, size_t *queue, size_t *pool)
+{
+    for (*pool = 0; lw_pool_at(*pool); ++*pool)
+        for (*queue = 0; lane_queue_at(*queue); ++*queue)
+            if ((!is_baseline(lane_queue_at(*queue)) || long_run() ||
+                 is_in_sample(*queue, *pool)) &&
+                index-- == 0)
+                return true;
+    return false;
+}
+
 size_t pair_count(void)
 {
-    return pool_count() * queue_count();
+    size_t count = 0;
+    for (size_t queue, pool; find_pair(count, &queue, &pool);)
+        count++;
+    return count;
 }
 
 bool pair_is_in_sample(size_t index)
 {
-    size_t queues = queue_count();
-    size_t pools = pool_count();
-    size_t queue = index % queues;
-    size_t pool = index / queues;
-    return queue % pools == pool || pool % queues == queue ||
-           (lw_queue_at(queue) == lw_queue_find(NULL, NULL) &&
-            lw_pool_at(pool) == lw_pool_find(NULL, NULL));
+    size_t queue = 0;
+    size_t pool = 0;
+    return find_pair(index, &queue, &pool) && is_in_sample(queue, pool);
 }
 
 void use_pair(size_t index)
 {
-    chosen_queue = lw_queue_at(index % queue_count());
-    chosen_pool = lw_pool_at(index / queue_count());
+    size_t queue = 0;
+    size_t pool = 0;
+    assert_true(find_pair(index, &queue, &pool));
+    chosen_queue = lane_queue_at(queue);
+    chosen_pool = lw_pool_at(pool);
     (void)snprintf(chosen_name, sizeof chosen_name, "%s with %s", chosen_queue->name,
                    chosen_pool->name);
 }

@@ -86,7 +86,7 @@ static const char *any_queue(uint64_t *random)
 {
     for (;;) {
         const lw_queue_backend *queue = lw_queue_at(random_below(random, 16));
-        if (queue)
+        if (queue && lw_queue_suits_lane(queue, 1 << 20, false, NULL) == LW_OK)
             return queue->name;
     }
 }
