@@ -1,0 +1,3 @@
+/* A cell is freed before it is read. */
+#define FAULT EARLY_REUSE
+#include "../sound/cells.c" // NOLINT(bugprone-suspicious-include)
