@@ -33,6 +33,9 @@ struct lw_opener {
 /* Reads it from the calling thread. */
 void lw_opener_read(struct lw_opener *opener);
 
+#define LW_LEAST_STACK_SIZE ((size_t)128 << 10) /* glibc's least on aarch64 */
+#define LW_MOST_STACK_SIZE ((size_t)1 << 30)
+
 /* What a user may choose for the threads of a lane or a pool. Zero is the default throughout. */
 struct lw_thread_settings {
     size_t stack_size;       /* besides thread-local data; 0 for 8 MiB */

@@ -1,4 +1,5 @@
 /* Reads a command line, checks its permission and runs it. */
+#include "base/number.h"
 #include "command/bench.h"
 #include "command/views.h"
 #include "config/spelling.h"
@@ -38,14 +39,6 @@ static char *trim(char *text)
     return text;
 }
 
-static lw_lane *lane_called(lw_runtime *runtime, const char *name)
-{
-    lw_lane *lane = lw_lane_next(runtime, NULL);
-    while (lane && !lw_same_name(lw_lane_name(lane), name))
-        lane = lw_lane_next(runtime, lane);
-    return lane;
-}
-
 static lw_status refuse_lane(const struct request *request, const char *name)
 {
     struct lw_hint hint = {.typed = name};
@@ -70,7 +63,7 @@ static lw_status show_lanes(const struct request *request)
 
 static lw_status show_lane(const struct request *request)
 {
-    lw_lane *lane = lane_called(request->runtime, request->operands);
+    lw_lane *lane = lw_lane_get(request->runtime, request->operands);
     return lane ? lw_view_lane(lane, request->reply) : refuse_lane(request, request->operands);
 }
 
@@ -86,18 +79,12 @@ static lw_status show_metrics(const struct request *request)
     return LW_OK;
 }
 
-/* Digits, which '_' or ',' may group. 0 for anything else, and for too many. */
+/* 0 for anything but a number in range. */
 static uint64_t read_tasks(const char *word)
 {
-    uint64_t tasks = 0;
-    size_t length = strlen(word);
-    for (size_t i = 0; i < length && tasks <= MOST_BENCH_TASKS; i++) {
-        if (word[i] >= '0' && word[i] <= '9')
-            tasks = tasks * 10 + (uint64_t)(word[i] - '0');
-        else if (!strchr("_,", word[i]) || (length - i) % 4 != 0)
-            return 0;
-    }
-    return tasks <= MOST_BENCH_TASKS ? tasks : 0;
+    int64_t tasks = 0;
+    const char *rest = lw_number_read(word, true, &tasks);
+    return rest && !*rest && tasks > 0 && tasks <= MOST_BENCH_TASKS ? (uint64_t)tasks : 0;
 }
 
 /* A lane's name may hold spaces or be a number, so the whole text is tried as a name first. */
@@ -109,7 +96,7 @@ static lw_status bench(const struct request *request)
         last_word--;
 
     uint64_t tasks = DEFAULT_BENCH_TASKS;
-    lw_lane *lane = lane_called(request->runtime, name);
+    lw_lane *lane = lw_lane_get(request->runtime, name);
     if (!lane && *last_word && strchr("0123456789+-", *last_word)) {
         tasks = read_tasks(last_word);
         if (!tasks) {
@@ -118,7 +105,7 @@ static lw_status bench(const struct request *request)
             return LW_INVALID;
         }
         *last_word = '\0';
-        lane = lane_called(request->runtime, trim(name));
+        lane = lw_lane_get(request->runtime, trim(name));
     }
     if (!*name) {
         lw_lane *main_lane = lw_lane_next(request->runtime, NULL);

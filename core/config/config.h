@@ -9,6 +9,7 @@
 
 #define LW_LANE_NAME_SIZE 64
 #define LW_MOST_LANES 1024
+#define LW_MOST_THREADS 1024
 #define LW_AUTO_DRAIN_NS LW_SECONDS(2)
 
 enum lw_pin { LW_PIN_AUTO, LW_PIN_NO, LW_PIN_YES };
@@ -16,15 +17,23 @@ enum lw_pin { LW_PIN_AUTO, LW_PIN_NO, LW_PIN_YES };
 struct lw_lane_settings {
     char name[LW_LANE_NAME_SIZE];
     unsigned threads; /* 0 for the main lane */
+    bool threads_are_auto;
     size_t capacity;
     lw_policy policy;
     uint64_t block_ns; /* may be LW_FOREVER */
     const lw_queue_backend *queue;
+    bool relaxed_order;
     const lw_pool_backend *pool; /* NULL for the main lane */
     uint64_t spin_ns;
     enum lw_pin pin;
+    char cpu_list[LW_CONFIG_VALUE_SIZE]; /* as written */
     struct lw_thread_settings thread;
 };
+
+/* Checks that the keys agree, and fills in thread.cpus and an automatic number of threads for this
+ * machine. The runtime does this to its own copy, at each open and reload. */
+lw_status lw_lane_settings_resolve(struct lw_lane_settings *lane, const struct lw_opener *opener,
+                                   lw_error *error);
 
 struct lw_watchdog_settings {
     bool enabled;

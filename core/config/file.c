@@ -15,8 +15,7 @@
 static lw_status refuse_errno(const struct lw_origin *origin, const char *action)
 {
     int cause = errno;
-    char buffer[128];
-    (void)lw_refuse(origin, "cannot %s: %s", action, strerror_r(cause, buffer, sizeof buffer));
+    (void)lw_refuse(origin, "cannot %s: %s", action, strerror(cause));
     if (origin->error && (cause == ENOMEM || cause == EMFILE || cause == ENFILE))
         origin->error->status = LW_NO_MEMORY;
     return LW_INVALID;
@@ -25,6 +24,7 @@ static lw_status refuse_errno(const struct lw_origin *origin, const char *action
 /* Reads one byte past the limit at most, so that an endless file is refused like a large one. */
 static lw_status read_file(const struct lw_origin *origin, char *text, size_t *size)
 {
+    LW_NO_CANCEL_IN_SCOPE;
     FILE *file = fopen(origin->file, "rbe");
     if (!file)
         return refuse_errno(origin, "open it");

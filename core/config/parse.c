@@ -6,6 +6,7 @@
 #include "config/spelling.h"
 #include "config/value.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct target {
@@ -33,6 +34,23 @@ static lw_status expect_mapping(const yaml_node_t *node, struct lw_scope scope,
     return LW_OK;
 }
 
+/* Takes [0, 2, 4-7] as "0,2,4-7". */
+static lw_status read_cpu_sequence(struct lw_yaml_reader *reader, const yaml_node_t *sequence,
+                                   const struct lw_setting_row *row, const struct target *target,
+                                   const struct lw_origin *origin)
+{
+    char text[LW_CONFIG_VALUE_SIZE + 1] = ""; /* a byte over, so that too long a list shows */
+    const yaml_node_item_t *first = sequence->data.sequence.items.start;
+    size_t used = 0;
+    for (const yaml_node_item_t *item = first;
+         item < sequence->data.sequence.items.top && used < LW_CONFIG_VALUE_SIZE; item++) {
+        const yaml_node_t *node = yaml_document_get_node(&reader->document, *item);
+        used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", item == first ? "" : ",",
+                                 node->type == YAML_SCALAR_NODE ? lw_node_text(node) : "...");
+    }
+    return lw_value_store(row, target->owner, target->scope.lane, text, origin);
+}
+
 static lw_status read_setting(struct lw_yaml_reader *reader, const yaml_node_t *key,
                               const yaml_node_t *value, void *arg)
 {
@@ -44,6 +62,8 @@ static lw_status read_setting(struct lw_yaml_reader *reader, const yaml_node_t *
     if (lw_node_is_blank(value))
         return lw_refuse(&origin, "\"%s\" in %s has no value; it takes %s", row->about.name,
                          lw_scope_name(target->scope).text, row->about.values);
+    if (value->type == YAML_SEQUENCE_NODE && row->type == LW_VALUE_CPU_LIST)
+        return read_cpu_sequence(reader, value, row, target, &origin);
     if (value->type != YAML_SCALAR_NODE)
         return lw_refuse(&origin, "\"%s\" in %s must be %s, not %s", row->about.name,
                          lw_scope_name(target->scope).text, row->about.values, kind_of(value));

@@ -8,13 +8,17 @@
 #define LW_LANES_SECTION "lanes"
 
 enum lw_value_type {
-    LW_VALUE_THREADS,
+    LW_VALUE_THREADS, /* or auto */
+    LW_VALUE_NICE,    /* or auto */
     LW_VALUE_CAPACITY,
+    LW_VALUE_BYTES,
     LW_VALUE_DURATION,
     LW_VALUE_PATIENCE, /* a duration, or forever */
     LW_VALUE_DRAIN,    /* the same, or auto */
     LW_VALUE_FLAG,
     LW_VALUE_PIN,
+    LW_VALUE_CPU_LIST,
+    LW_VALUE_ORDER,
     LW_VALUE_POLICY,
     LW_VALUE_MAIN_POLICY,
     LW_VALUE_QUEUE,

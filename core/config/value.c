@@ -1,12 +1,16 @@
 #include "config/value.h"
 
+#include "base/number.h"
 #include "config/spelling.h"
+#include "topology/cpu_list.h"
 
 #include <laneway/registry.h>
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+enum { LEAST_NICE = -20, MOST_NICE = 19 };
 
 /* One value on its way into a field. */
 struct assignment {
@@ -33,23 +37,39 @@ static lw_status refuse_value(const struct assignment *it, const char *advice)
                      advice ? "; " : "", advice ? advice : "");
 }
 
-/* Decimal digits with an optional sign, and '_' between digits as YAML allows. Saturates. */
-static bool parse_integer(const char *text, int64_t *number)
+/* Each of K, KB and KiB is 1,024, as for ulimit. 0 for anything else. */
+static int64_t bytes_in(const char *unit)
 {
-    bool negative = *text == '-';
-    if (negative || *text == '+')
-        text++;
-    size_t length = strlen(text);
-    if (length == 0 || strspn(text, "0123456789_") != length || text[0] == '_' ||
-        text[length - 1] == '_')
-        return false;
-    int64_t size = 0;
-    for (; *text; text++) {
-        if (*text != '_')
-            size = size < INT64_MAX / 10 ? size * 10 + (*text - '0') : INT64_MAX;
-    }
-    *number = negative ? -size : size;
-    return true;
+    static const char *const units[][3] = {
+        {"", "B", "bytes"}, {"K", "KB", "KiB"}, {"M", "MB", "MiB"}, {"G", "GB", "GiB"}};
+    unit += strspn(unit, " ");
+    for (size_t power = 0; power < sizeof units / sizeof *units; power++)
+        for (size_t i = 0; i < sizeof *units / sizeof **units; i++)
+            if (lw_same_name(unit, units[power][i]))
+                return INT64_C(1) << (10 * power);
+    return 0;
+}
+
+static lw_status read_clamped(const struct assignment *it, int64_t *number)
+{
+    const struct lw_setting_row *row = it->row;
+    int64_t written = 0;
+    const char *rest = lw_number_read(it->text, false, &written);
+    int64_t scale = !rest ? 0 : row->type == LW_VALUE_BYTES ? bytes_in(rest) : !*rest;
+    if (!scale)
+        return refuse_value(it, NULL);
+    int64_t scaled;
+    if (__builtin_mul_overflow(written, scale, &scaled))
+        scaled = written < 0 ? INT64_MIN : INT64_MAX;
+
+    int64_t least = row->type == LW_VALUE_NICE ? LEAST_NICE : (int64_t)row->about.least;
+    int64_t most = row->type == LW_VALUE_NICE ? MOST_NICE : (int64_t)row->about.most;
+    *number = scaled < least ? least : scaled > most ? most : scaled;
+    if (*number != scaled)
+        lw_warn(it->origin, "\"%s\" in %s must be %s; using %" PRId64 " in place of %.64s",
+                row->about.name, lw_scope_name(it->scope).text, row->about.values, *number,
+                it->text);
+    return LW_OK;
 }
 
 static lw_status store_number(const struct assignment *it, void *field)
@@ -60,35 +80,65 @@ static lw_status store_number(const struct assignment *it, void *field)
         *(uint64_t *)field = LW_FOREVER;
         return LW_OK;
     }
-    int64_t written;
-    if (!parse_integer(it->text, &written))
-        return refuse_value(it, NULL);
-
-    uint64_t number = written < (int64_t)row->about.least  ? row->about.least
-                      : written > (int64_t)row->about.most ? row->about.most
-                                                           : (uint64_t)written;
-    if ((int64_t)number != written)
-        lw_warn(it->origin, "\"%s\" in %s must be %s; using %" PRIu64 " in place of %.64s",
-                row->about.name, lw_scope_name(it->scope).text, row->about.values, number,
-                it->text);
-
+    int64_t number = 0;
+    if (read_clamped(it, &number) != LW_OK)
+        return LW_INVALID;
     if (row->type == LW_VALUE_THREADS)
         *(unsigned *)field = (unsigned)number;
-    else if (row->type == LW_VALUE_CAPACITY)
+    else if (row->type == LW_VALUE_NICE)
+        *(int *)field = (int)number;
+    else if (row->type == LW_VALUE_CAPACITY || row->type == LW_VALUE_BYTES)
         *(size_t *)field = (size_t)number;
     else
-        *(uint64_t *)field = number * row->unit;
+        *(uint64_t *)field = (uint64_t)number * row->unit;
     return LW_OK;
 }
 
-static lw_status store_drain(const struct assignment *it, lw_config *config)
+static bool is_auto(const struct lw_setting_row *row, const void *owner)
 {
-    bool is_auto = lw_same_name(it->text, "auto");
-    if (is_auto)
-        config->drain_ns = LW_AUTO_DRAIN_NS;
-    else if (store_number(it, &config->drain_ns) != LW_OK)
+    const struct lw_lane_settings *lane = owner;
+    return (row->type == LW_VALUE_THREADS && lane->threads_are_auto) ||
+           (row->type == LW_VALUE_NICE && !lane->thread.has_nice) ||
+           (row->type == LW_VALUE_DRAIN && ((const lw_config *)owner)->drain_is_auto);
+}
+
+static lw_status store_number_or_auto(const struct assignment *it, void *owner, void *field)
+{
+    bool automatic = lw_same_name(it->text, "auto");
+    if (!automatic && store_number(it, field) != LW_OK)
         return LW_INVALID;
-    config->drain_is_auto = is_auto;
+    struct lw_lane_settings *lane = owner;
+    lw_config *config = owner;
+    if (it->row->type == LW_VALUE_THREADS) {
+        lane->threads_are_auto = automatic;
+    } else if (it->row->type == LW_VALUE_NICE) {
+        lane->thread.has_nice = !automatic;
+    } else {
+        config->drain_is_auto = automatic;
+        if (automatic)
+            config->drain_ns = LW_AUTO_DRAIN_NS;
+    }
+    return LW_OK;
+}
+
+static lw_status store_cpu_list(const struct assignment *it, char *field)
+{
+    size_t size = strlen(it->text) + 1;
+    if (size > LW_CONFIG_VALUE_SIZE)
+        return lw_refuse(it->origin, "\"%s\" in %s is longer than the limit of %d bytes",
+                         it->row->about.name, lw_scope_name(it->scope).text,
+                         LW_CONFIG_VALUE_SIZE - 1);
+    if (!lw_cpu_list_is_valid(it->text))
+        return refuse_value(it, NULL);
+    memcpy(field, it->text, size);
+    return LW_OK;
+}
+
+static lw_status store_order(const struct assignment *it, bool *relaxed)
+{
+    if (!lw_same_name(it->text, "fifo") && !lw_same_name(it->text, "relaxed"))
+        return refuse_value(it, NULL);
+    *relaxed = lw_same_name(it->text, "relaxed");
     return LW_OK;
 }
 
@@ -158,8 +208,14 @@ lw_status lw_value_store(const struct lw_setting_row *row, void *owner, const ch
     const struct assignment it = {row, {row->about.section, lane}, text, origin};
     void *field = (char *)owner + row->offset;
     switch (row->type) {
+    case LW_VALUE_THREADS:
+    case LW_VALUE_NICE:
     case LW_VALUE_DRAIN:
-        return store_drain(&it, owner);
+        return store_number_or_auto(&it, owner, field);
+    case LW_VALUE_CPU_LIST:
+        return store_cpu_list(&it, field);
+    case LW_VALUE_ORDER:
+        return store_order(&it, field);
     case LW_VALUE_FLAG:
         return store_flag(&it, field);
     case LW_VALUE_PIN:
@@ -180,10 +236,19 @@ int lw_value_format(const struct lw_setting_row *row, const void *owner, char *t
     static const char *const pins[] = {
         [LW_PIN_AUTO] = "auto", [LW_PIN_NO] = "false", [LW_PIN_YES] = "true"};
     const void *field = (const char *)owner + row->offset;
+    if (is_auto(row, owner))
+        return snprintf(text, size, "auto");
     switch (row->type) {
+    case LW_VALUE_NICE:
+        return snprintf(text, size, "%d", *(const int *)field);
+    case LW_VALUE_CPU_LIST:
+        return snprintf(text, size, "%s", (const char *)field);
+    case LW_VALUE_ORDER:
+        return snprintf(text, size, "%s", *(const bool *)field ? "relaxed" : "fifo");
     case LW_VALUE_THREADS:
         return snprintf(text, size, "%u", *(const unsigned *)field);
     case LW_VALUE_CAPACITY:
+    case LW_VALUE_BYTES:
         return snprintf(text, size, "%zu", *(const size_t *)field);
     case LW_VALUE_FLAG:
         return snprintf(text, size, "%s", *(const bool *)field ? "true" : "false");
@@ -197,8 +262,6 @@ int lw_value_format(const struct lw_setting_row *row, const void *owner, char *t
     case LW_VALUE_POOL:
         return snprintf(text, size, "%s", (*(const lw_pool_backend *const *)field)->name);
     default:
-        if (row->type == LW_VALUE_DRAIN && ((const lw_config *)owner)->drain_is_auto)
-            return snprintf(text, size, "auto");
         if (*(const uint64_t *)field == LW_FOREVER)
             return snprintf(text, size, "forever");
         return snprintf(text, size, "%" PRIu64, *(const uint64_t *)field / row->unit);

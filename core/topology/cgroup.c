@@ -1,6 +1,7 @@
 /* Finds the CPU quota: /proc/self/cgroup names our group, /proc/self/mountinfo says where its
  * hierarchy is mounted, and any folder from ours up to that mount may set a limit. Whatever cannot
  * be read counts as no limit. */
+#include "base/thread.h"
 #include "topology/cpus.h"
 
 #include <stdio.h>
@@ -138,6 +139,7 @@ static unsigned folder_quota(const struct group *group)
 
 unsigned lw_cgroup_quota(const char *root)
 {
+    LW_NO_CANCEL_IN_SCOPE;
     struct group group = {0};
     (void)find_line(root, "proc/self/cgroup", visit_membership, &group);
     if (!group.path[0] || !find_line(root, "proc/self/mountinfo", visit_mount, &group))

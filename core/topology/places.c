@@ -1,9 +1,10 @@
 /* Orders the allowed processing units, and binds threads to them, through hwloc. */
 #include "topology/places.h"
 #include "base/report.h"
+#include "base/thread.h"
+#include "topology/machine.h"
 
 #include <errno.h>
-#include <hwloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,20 +14,6 @@ struct lw_topology {
     hwloc_obj_t *units; /* by place */
     unsigned places;
 };
-
-static bool discover(lw_topology *topology, const char *synthetic)
-{
-    if (hwloc_topology_init(&topology->machine) != 0) {
-        topology->machine = NULL;
-        return false;
-    }
-    /* Left alone, hwloc moves the caller from CPU to CPU as it looks. */
-    unsigned long flags =
-        HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM;
-    int failed = synthetic ? hwloc_topology_set_synthetic(topology->machine, synthetic)
-                           : hwloc_topology_set_flags(topology->machine, flags);
-    return !failed && hwloc_topology_load(topology->machine) == 0;
-}
 
 static hwloc_obj_t next_unit(const lw_topology *topology, hwloc_obj_t previous)
 {
@@ -73,14 +60,15 @@ lw_topology *lw_topology_build(const struct lw_cpu_mask *allowed, const char *sy
                                lw_error *error)
 {
     lw_topology *topology = calloc(1, sizeof *topology);
-    bool found = topology && discover(topology, synthetic) && keep_allowed(topology, allowed);
+    if (topology)
+        topology->machine = lw_machine_load(synthetic);
+    bool found = topology && topology->machine && keep_allowed(topology, allowed);
     if (found && hwloc_bitmap_iszero(topology->allowed))
         lw_error_set(error, LW_INVALID, "hwloc knows none of the CPUs that this process may use");
     else if (found && order_places(topology))
         return topology;
     else
-        lw_error_set(error, errno == ENOMEM ? LW_NO_MEMORY : LW_INVALID,
-                     "cannot load the CPU topology: %s", strerror(errno));
+        lw_machine_failure(error);
     lw_topology_free(topology);
     return NULL;
 }
@@ -141,6 +129,7 @@ void lw_topology_neighbours(const lw_topology *topology, unsigned place, unsigne
 static lw_status bind_thread(const lw_topology *topology, pthread_t thread,
                              hwloc_const_cpuset_t cpus)
 {
+    LW_NO_CANCEL_IN_SCOPE;
     return hwloc_set_thread_cpubind(topology->machine, thread, cpus, 0) == 0 ? LW_OK : LW_INVALID;
 }
 
@@ -161,6 +150,7 @@ lw_status lw_topology_unpin(const lw_topology *topology)
 
 lw_status lw_topology_confine(const lw_topology *topology, unsigned count, lw_error *error)
 {
+    LW_NO_CANCEL_IN_SCOPE;
     unsigned places = topology ? topology->places : 0;
     if (count < 1 || count > places)
         return lw_error_set(error, LW_INVALID, "cannot run on %u CPUs: this process may use %u",

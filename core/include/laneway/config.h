@@ -31,7 +31,7 @@ LW_API lw_status lw_config_set(lw_config *config, const char *key, const char *v
                                lw_error *error);
 
 /* Room for any value that lw_config_get writes. */
-#define LW_CONFIG_VALUE_SIZE 64
+#define LW_CONFIG_VALUE_SIZE 256
 
 /* Writes a setting into value, as text that lw_config_set accepts. LW_INVALID for an unknown key
  * or lane, or if size is too small. */
@@ -49,7 +49,7 @@ typedef struct lw_setting {
     const char *values;  /* what it accepts, for a person */
     const char *initial; /* its default; NULL when the build chooses */
     const char *summary;
-    uint64_t least, most; /* the range of a number; both 0 for any other setting */
+    uint64_t least, most; /* the range of a number; both 0 for nice and for words */
 } lw_setting;
 
 /* By position, from 0; NULL past the last. Static. Any thread. */

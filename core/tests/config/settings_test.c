@@ -118,6 +118,62 @@ static void only_waits_can_be_forever(void **state)
     expect_set_refused("main.budget-micros", "forever", "whole number");
 }
 
+static void threads_nice_and_the_drain_can_be_auto(void **state)
+{
+    (void)state;
+    lw_config *config = lw_config_new();
+    const char *keys[] = {"lanes.io.threads", "lanes.io.nice", "shutdown.drain-ms"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        set(config, keys[i], "7");
+        expect_setting(config, keys[i], "7");
+        set(config, keys[i], "Auto");
+        assert_int_equal(lw_config_set(config, keys[i], "some", NULL), LW_INVALID);
+        expect_setting(config, keys[i], "auto");
+    }
+    assert_int_equal(config->drain_ns, LW_SECONDS(2));
+    lw_config_free(config);
+    expect_set_refused("lanes.io.queue-capacity", "auto", "whole number");
+}
+
+static void nice_has_a_sign(void **state)
+{
+    (void)state;
+    expect_parsed("lanes: {a: {nice: -20}}", "lanes.a.nice", "-20");
+    expect_parsed("lanes: {a: {nice: 0}}", "lanes.a.nice", "0");
+    assert_string_equal(warnings, "");
+    expect_parsed("lanes: {a: {nice: -21}}", "lanes.a.nice", "-20");
+    expect_parsed("lanes: {a: {nice: +20}}", "lanes.a.nice", "19");
+    expect_text(warnings, "using -20 in place of -21");
+}
+
+static void a_stack_size_takes_a_unit(void **state)
+{
+    (void)state;
+    expect_parsed("lanes: {a: {stack-size: 256k}}", "lanes.a.stack-size", "262144");
+    expect_parsed("lanes: {a: {stack-size: 2 MB}}", "lanes.a.stack-size", "2097152");
+    expect_parsed("lanes: {a: {stack-size: 1GiB}}", "lanes.a.stack-size", "1073741824");
+    assert_string_equal(warnings, "");
+    expect_parsed("lanes: {a: {stack-size: 17179869184G}}", "lanes.a.stack-size", "1073741824");
+    expect_set_refused("lanes.io.stack-size", "1.5M", "KiB, MiB or GiB");
+    expect_set_refused("lanes.io.stack-size", "MiB", "KiB, MiB or GiB");
+}
+
+static void cpus_are_text_or_a_sequence_whatever_this_machine_has(void **state)
+{
+    (void)state;
+    expect_parsed("lanes:\n  a:\n    cpus: 0-3,800\n", "lanes.a.cpus", "0-3,800");
+    expect_parsed("lanes: {a: {cpus: [0, 2, 4-7]}}", "lanes.a.cpus", "0,2,4-7");
+    expect_parsed("lanes: {a: {cpus: 'node:9'}}", "lanes.a.cpus", "node:9");
+    expect_refusal("lanes: {a: {cpus: []}}", "a list such as 0-3,8");
+    expect_refusal("lanes: {a: {cpus: [0, [1]]}}", "a list such as 0-3,8");
+    expect_set_refused("lanes.io.cpus", "3-1", "a list such as 0-3,8");
+
+    char yaml[512] = "lanes: {a: {cpus: [1";
+    for (size_t used = strlen(yaml); used < 400; used += 2)
+        memcpy(yaml + used, ",1]}}", sizeof ",1]}}");
+    expect_refusal(yaml, "longer than the limit of 255 bytes");
+}
+
 static void flags_take_the_words_of_yaml(void **state)
 {
     (void)state;
@@ -240,6 +296,10 @@ int main(void)
         CONFIG_TEST(every_number_is_clamped_with_a_warning_only_outside_its_range),
         CONFIG_TEST(a_number_is_whole_and_decimal),
         CONFIG_TEST(only_waits_can_be_forever),
+        CONFIG_TEST(threads_nice_and_the_drain_can_be_auto),
+        CONFIG_TEST(nice_has_a_sign),
+        CONFIG_TEST(a_stack_size_takes_a_unit),
+        CONFIG_TEST(cpus_are_text_or_a_sequence_whatever_this_machine_has),
         CONFIG_TEST(flags_take_the_words_of_yaml),
         CONFIG_TEST(case_and_separators_do_not_matter),
         CONFIG_TEST(every_policy_and_backend_can_be_named),

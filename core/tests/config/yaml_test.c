@@ -51,7 +51,7 @@ static void errors_and_warnings_name_the_line(void **state)
     expect_refusal("main: {}\n# caf\xe9 \n", "<yaml>:2: invalid trailing UTF-8");
     expect_parsed("lanes:\n  io:\n    threads: 0", "lanes.io.threads", "1");
     expect_text(warnings, "<yaml>:3: \"threads\" in lane \"io\" must be a whole number from 1 to "
-                          "1024; using 1 in place of 0");
+                          "1024, or auto; using 1 in place of 0");
 }
 
 static void duplicates_are_refused_however_they_are_spelled(void **state)
@@ -70,7 +70,7 @@ static void wrong_shapes_are_refused(void **state)
     expect_refusal("- main", "must hold sections");
     expect_refusal("lanes: [io]", "section \"lanes\" must hold \"key: value\" pairs, not a list");
     expect_refusal("lanes: {io: 4}", "lane \"io\" must hold");
-    expect_refusal("lanes: {io: {threads: [4]}}", "from 1 to 1024, not a list");
+    expect_refusal("lanes: {io: {threads: [4]}}", "from 1 to 1024, or auto, not a list");
     expect_refusal("lanes: {[io]: {}}", "a key must be a name");
     expect_refusal("lanes: {\"io\\0x\": {}}", "NUL");
     expect_refusal("main: {}\n---\nlanes: {}", "<yaml>:2: a second YAML document");

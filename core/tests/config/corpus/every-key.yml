@@ -13,5 +13,9 @@ lanes:
     pool: condvar
     spin-micros: 0
     pin: true
+    cpus: [0, 2-6:2]
+    nice: -5
+    stack-size: 512KiB
+    queue-order: relaxed
 watchdog: { enabled: false, stall-seconds: 20, dump-threads: true }
 shutdown: { drain-ms: 500 }
