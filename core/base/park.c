@@ -42,7 +42,8 @@ void lw_back_off(unsigned *attempts)
         (void)sched_yield();
     } else {
         struct timespec nap = {.tv_nsec = 16000L << (*attempts - YIELD_ATTEMPTS)};
-        (void)nanosleep(&nap, NULL); /* a signal only makes the caller look sooner */
+        /* Bare, so that it is no cancellation point. A signal only makes the caller look sooner. */
+        (void)syscall(SYS_nanosleep, &nap, NULL);
     }
     if (*attempts < LONGEST_NAP_ATTEMPTS)
         ++*attempts;

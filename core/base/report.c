@@ -1,19 +1,46 @@
 #include "base/report.h"
+#include "base/thread.h"
 
 #include <laneway/clock.h>
 
-#include <pthread.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
+/* A pipe with no reader must not end the program, nor leave it a signal that it did not cause. */
+static void write_without_sigpipe(const struct iovec *parts, int count)
+{
+    sigset_t only_sigpipe;
+    sigset_t before;
+    sigset_t pending;
+    sigemptyset(&only_sigpipe);
+    sigaddset(&only_sigpipe, SIGPIPE);
+    if (sigpending(&pending) != 0 || pthread_sigmask(SIG_BLOCK, &only_sigpipe, &before) != 0)
+        return;
+    ssize_t written;
+    do
+        written = writev(STDERR_FILENO, parts, count);
+    while (written < 0 && errno == EINTR);
+    if (written < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE))
+        (void)sigtimedwait(&only_sigpipe, NULL, &(struct timespec){0});
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Not through stdio: the stream may be closed, locked or wide, and its state is the host's. */
 static void print_to_stderr(lw_log_level level, const char *message, void *arg)
 {
     (void)arg;
-    (void)fprintf(stderr, "laneway: %s: %s\n", level == LW_LOG_ERROR ? "error" : "warning",
-                  message);
+    char *label = level == LW_LOG_ERROR ? "laneway: error: " : "laneway: warning: ";
+    const struct iovec parts[] = {
+        {label, strlen(label)}, {(char *)message, strlen(message)}, {"\n", 1}};
+    write_without_sigpipe(parts, sizeof parts / sizeof *parts);
 }
 
 static pthread_rwlock_t sink_lock = PTHREAD_RWLOCK_INITIALIZER;
+static unsigned sink_lock_generation;
 static lw_log_fn sink = print_to_stderr;
 static void *sink_arg;
 
@@ -21,6 +48,7 @@ static void *sink_arg;
 static void unlock_in_child(void)
 {
     sink_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    sink_lock_generation++;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -37,8 +65,16 @@ void lw_log_set(lw_log_fn new_sink, void *arg)
     pthread_rwlock_unlock(&sink_lock);
 }
 
+/* If the sink itself forked, the child's lock is a new one that we do not hold. */
+static void leave_sink(const unsigned *generation)
+{
+    if (*generation == sink_lock_generation)
+        pthread_rwlock_unlock(&sink_lock);
+}
+
 void lw_log(lw_log_level level, const char *format, ...)
 {
+    LW_NO_CANCEL_IN_SCOPE;
     char message[8192];
     va_list args;
     va_start(args, format);
@@ -47,8 +83,8 @@ void lw_log(lw_log_level level, const char *format, ...)
 
     if (pthread_rwlock_rdlock(&sink_lock) != 0)
         return;
+    __attribute__((cleanup(leave_sink), unused)) const unsigned generation = sink_lock_generation;
     sink(level, message, sink_arg);
-    pthread_rwlock_unlock(&sink_lock);
 }
 
 bool lw_log_limit_allows(struct lw_log_limit *limit, uint64_t *withheld)

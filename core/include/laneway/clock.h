@@ -12,8 +12,9 @@ LW_API uint64_t lw_now(void);
 /* lw_now() + ns, stopping at LW_FOREVER. */
 LW_API uint64_t lw_deadline(uint64_t ns);
 
-/* A cheaper clock for time stamps: the cycle counter where the kernel trusts it, else lw_now. Two
- * threads' readings may be a few ticks out of order. */
+/* A cheaper clock for time stamps: the cycle counter where the kernel trusts it, else lw_now. Like
+ * lw_now, it stands still while the machine is suspended, and does not follow a jump of the
+ * counter. Two threads' readings may be a few ticks out of order. */
 LW_API uint64_t lw_ticks(void);
 
 /* The length of a tick, measured over the life of the process so far. */

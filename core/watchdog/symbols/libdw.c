@@ -8,6 +8,7 @@
  *
  * The thread may wake at any moment. Its stack is therefore read through /proc, which fails instead
  * of faulting, and the frames count only if the thread is in the same place afterwards. */
+#include "base/descriptor.h"
 #include "watchdog/stack.h"
 
 #include <elfutils/libdwfl.h>
@@ -98,7 +99,7 @@ struct lw_symbols *lw_symbols_open(void)
     struct lw_symbols *symbols = calloc(1, sizeof *symbols);
     if (!symbols)
         return NULL;
-    symbols->memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    symbols->memory = lw_descriptor_move_up(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
     symbols->dwfl = dwfl_begin(&files);
     if (symbols->dwfl && dwfl_linux_proc_report(symbols->dwfl, getpid()) == 0 &&
         dwfl_report_end(symbols->dwfl, NULL, NULL) == 0 &&

@@ -1,0 +1,5 @@
+laneway_test(process_clock_test clock.c)
+target_link_libraries(process_clock_test PRIVATE laneway_test_support)
+
+laneway_test(process_test streams.c)
+target_link_libraries(process_test PRIVATE laneway_test_support)

@@ -1,0 +1,86 @@
+/* The standard streams and descriptors, in whatever state the host keeps them. */
+#include "support.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <wchar.h>
+
+static void cause_a_warning(void)
+{
+    lw_config_free(make_config("lanes: {io: {threads: 0}}"));
+}
+
+/* Returns the pipe's other end. */
+static int log_into_a_pipe(void)
+{
+    int ends[2];
+    assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
+    assert_int_equal(dup2(ends[1], STDERR_FILENO), STDERR_FILENO);
+    assert_int_equal(close(ends[1]), 0);
+    lw_log_set(NULL, NULL);
+    return ends[0];
+}
+
+static void assert_warning_in(int pipe)
+{
+    char text[512] = "";
+    ssize_t length = read(pipe, text, sizeof text - 1);
+    assert_true(length > 0 && text[length - 1] == '\n');
+    assert_ptr_equal(strstr(text, "laneway: warning: "), text);
+}
+
+static bool sigpipe_is_pending(void)
+{
+    sigset_t pending;
+    assert_int_equal(sigpending(&pending), 0);
+    return sigismember(&pending, SIGPIPE);
+}
+
+TEST(a_warning_into_a_broken_pipe_neither_kills_nor_signals)
+{
+    assert_true(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
+    assert_int_equal(close(log_into_a_pipe()), 0);
+    cause_a_warning();
+    assert_false(ferror(stderr));
+
+    sigset_t sigpipe;
+    sigset_t before;
+    sigemptyset(&sigpipe);
+    sigaddset(&sigpipe, SIGPIPE);
+    assert_int_equal(pthread_sigmask(SIG_BLOCK, &sigpipe, &before), 0);
+    assert_false(sigismember(&before, SIGPIPE));
+    cause_a_warning();
+    assert_false(sigpipe_is_pending());
+
+    assert_int_equal(raise(SIGPIPE), 0);
+    cause_a_warning();
+    assert_true(sigpipe_is_pending());
+}
+
+TEST(a_warning_leaves_the_stream_free_to_be_wide_and_still_arrives)
+{
+    int pipe = log_into_a_pipe();
+    cause_a_warning();
+    assert_warning_in(pipe);
+    assert_true(fwide(stderr, 1) > 0);
+    cause_a_warning();
+    assert_warning_in(pipe);
+}
+
+static void *warn_once(void *unused)
+{
+    cause_a_warning();
+    return unused;
+}
+
+TEST(a_warning_does_not_wait_for_the_streams_lock)
+{
+    int pipe = log_into_a_pipe();
+    flockfile(stderr);
+    join_thread(start_thread(warn_once, NULL));
+    funlockfile(stderr);
+    assert_warning_in(pipe);
+}
