@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(laneway LANGUAGES C
         DESCRIPTION "Named lanes of work with bounded priority queues and explicit backpressure")
 # Given to project(), it would become the version of a parent project that has none.
-set(PROJECT_VERSION 0.1.0)
+set(PROJECT_VERSION 0.2.0)
 
 option(LANEWAY_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(LANEWAY_HARNESS "Build the harness" ${PROJECT_IS_TOP_LEVEL})
@@ -14,13 +14,25 @@ option(LANEWAY_FUZZ "Instrument the build for libFuzzer and build the fuzzers; n
 option(LANEWAY_WERROR "Treat warnings as errors" OFF)
 set(LANEWAY_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
+if(DEFINED BUILD_TESTING AND NOT BUILD_TESTING)
+  set(LANEWAY_TESTS OFF)
+endif()
+# Our files have static names in common. This hides a parent's choice in our folders alone.
+set(CMAKE_UNITY_BUILD OFF)
+
+if((CMAKE_C_COMPILER_ID STREQUAL GNU OR CMAKE_C_COMPILER_ID STREQUAL Clang)
+   AND CMAKE_C_COMPILER_VERSION VERSION_LESS 8)
+  message(FATAL_ERROR "Laneway needs gcc 8 or clang 8, or later; this is "
+                      "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
+endif()
+
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 
 # C++ is never required: what needs it is left out where there is no compiler.
 set(LANEWAY_HAVE_CXX OFF)
-if(LANEWAY_TESTS OR (LANEWAY_HARNESS AND (LANEWAY_PEERS OR LANEWAY_BENCHMARK)))
+if(LANEWAY_TESTS OR LANEWAY_HARNESS)
   include(CheckLanguage)
   check_language(CXX)
   if(CMAKE_CXX_COMPILER)

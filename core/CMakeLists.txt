@@ -15,7 +15,7 @@ endif()
 
 add_library(laneway SHARED $<TARGET_OBJECTS:laneway_objects>)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map)
-set_target_properties(laneway PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
+set_target_properties(laneway PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${exports})
 # nodelete: threads that outlive a dlclose still run our thread-exit destructors.
 target_link_options(laneway PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
                                     LINKER:--version-script=${exports})
@@ -54,8 +54,8 @@ file(GLOB sources CONFIGURE_DEPENDS */*.c)
 list(FILTER sources EXCLUDE REGEX "/tests/[^/]*$")
 target_sources(laneway_objects PRIVATE ${sources})
 
-pkg_check_modules(LANEWAY_YAML REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
-pkg_check_modules(LANEWAY_HWLOC REQUIRED IMPORTED_TARGET GLOBAL hwloc)
+pkg_check_modules(LANEWAY_YAML REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1>=0.1.7)
+pkg_check_modules(LANEWAY_HWLOC REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.1)
 laneway_depends(PkgConfig::LANEWAY_YAML PkgConfig::LANEWAY_HWLOC m)
 
 add_subdirectory(watchdog)

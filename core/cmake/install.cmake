@@ -9,7 +9,7 @@ install(DIRECTORY core/include/laneway TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/laneway RENAME copyright)
 
 install(EXPORT laneway-targets NAMESPACE laneway:: DESTINATION ${package_dir})
-write_basic_package_version_file(laneway-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(laneway-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES core/cmake/laneway-config.cmake ${PROJECT_BINARY_DIR}/laneway-config-version.cmake
         DESTINATION ${package_dir})
 
@@ -39,7 +39,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-matplotlib")
-  # What linking the static library takes.
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libyaml-dev, libhwloc-dev, libdw-dev, liburcu-dev")
+  # What linking the static library takes, and `harness model`.
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libyaml-dev, libhwloc-dev, libdw-dev, liburcu-dev, gcc, g++")
   include(CPack)
 endif()

@@ -1,5 +1,5 @@
 enable_testing()
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka>=1.1)
 
 # laneway_test(NAME SOURCE...): one cmocka program, which may also include core's own headers.
 function(laneway_test name)

@@ -1,12 +1,17 @@
 # shellcheck shell=bash
-# Sourced by the scripts: installs Debian packages and makes builds. Everything here talks on
+# Sourced by the scripts: finds or installs packages, and makes builds. Everything here talks on
 # standard error, so that standard output stays the harness's.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 builds=$(realpath -m "${LANEWAY_BUILDS:-$root/build}")
+# shellcheck source=scripts/lib/packages.sh
+source "$root/scripts/lib/packages.sh"
 
-harness_packages=(gcc libc6-dev cmake ninja-build pkgconf libyaml-dev libhwloc-dev libdw-dev
-    libck-dev liburcu-dev libcsv-dev nettle-dev)
+needed_packages=(gcc libc6-dev cmake pkgconf libyaml-dev libhwloc-dev libcsv-dev nettle-dev)
+optional_packages=(ninja-build libdw-dev libck-dev liburcu-dev)
+# shellcheck disable=SC2034 # for the caller
+harness_packages=("${needed_packages[@]}" "${optional_packages[@]}")
+model_packages=(g++ relacy-dev)
 peer_packages=(g++ libbenchmark-dev libglib2.0-dev libboost-dev libtbb-dev libuv1-dev
     libconcurrentqueue-dev libatomic-queue-dev libxenium-dev libpthreadpool-dev)
 
@@ -19,31 +24,6 @@ die() {
     exit 1
 }
 
-# ensure_packages NAME...: installs those that are missing.
-ensure_packages() {
-    if ! command -v apt-get >/dev/null; then
-        say "there is no apt-get here; assuming the equivalents of: $*"
-        return
-    fi
-    local installed package missing=()
-    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
-    for package in $(printf '%s\n' "$@" | sort -u); do
-        grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
-    done
-    ((${#missing[@]})) || return 0
-
-    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
-    if ((EUID != 0)); then
-        command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
-        apt=(sudo "${apt[@]}")
-    fi
-    say "installing missing packages: ${missing[*]}"
-    # One unreachable source fails the update, though Debian's own lists may have arrived.
-    "${apt[@]}" update >&2 </dev/null || say "apt-get update failed; trying the lists at hand"
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null </dev/null ||
-        die "could not install: ${missing[*]}"
-}
-
 # ensure_build NAME TARGET [CMAKE_OPTION...]: brings TARGET up to date in the folder build/NAME,
 # which it leaves in $build. LANEWAY_BUILDS names another place for the builds, and
 # LANEWAY_CMAKE_OPTIONS adds options.
@@ -52,35 +32,44 @@ ensure_build() {
     build=$builds/$1
     read -ra extra <<<"${LANEWAY_CMAKE_OPTIONS:-}"
     local options=("${@:3}" "${extra[@]}")
+    local generator=Ninja
+    command -v ninja >/dev/null || generator='Unix Makefiles'
+    local stamp="$root $generator ${options[*]} ${gone_without:-}"
     mkdir -p "$build"
     (
         flock 9
-        # A fresh cache, so that an option which is no longer given loses its effect.
-        if [[ ! -f $build/options || $(<"$build/options") != "$root ${options[*]}" ]]; then
+        # A fresh cache, so that an option which is no longer given loses its effect, and a package
+        # that has since arrived is found.
+        if [[ ! -f $build/options || $(<"$build/options") != "$stamp" ]]; then
             say "configuring $build"
             rm -f "$build/options" "$build/CMakeCache.txt"
-            cmake -S "$root" -B "$build" -G Ninja --log-level=NOTICE --no-warn-unused-cli \
+            cmake -S "$root" -B "$build" -G "$generator" --log-level=NOTICE --no-warn-unused-cli \
                 "${options[@]}" >"$build/log" || exit
-            echo "$root ${options[*]}" >"$build/options"
+            echo "$stamp" >"$build/options"
             say "building"
         fi
-        ninja -C "$build" "$target" >"$build/log" || {
-            grep -v '^\[[0-9]*/[0-9]*\]' "$build/log" >&2
+        cmake --build "$build" --target "$target" --parallel "$(nproc)" >"$build/log" || {
+            grep -v '^\[[ 0-9/%]*\]' "$build/log" >&2
             exit 1
         }
     ) 9>"$build/lock" </dev/null || die "the build in $build failed"
 }
 
-# ensure_harness [peers]: builds the harness, with the peers and microbenchmarks if asked, and
-# leaves its path in $harness.
+# ensure_harness [peers|model]: builds the harness, with the peers and microbenchmarks or the model
+# checker if asked, and leaves its path in $harness.
 ensure_harness() {
-    if [[ ${1:-} == peers ]]; then
-        ensure_packages "${harness_packages[@]}" "${peer_packages[@]}"
-        ensure_build peers all -DLANEWAY_TESTS=OFF
-    else
-        ensure_packages "${harness_packages[@]}"
-        ensure_build run all -DLANEWAY_TESTS=OFF -DLANEWAY_PEERS=OFF -DLANEWAY_BENCHMARK=OFF
+    local name=run optional=("${optional_packages[@]}") needed=("${needed_packages[@]}")
+    local options=(-DLANEWAY_PEERS=OFF -DLANEWAY_BENCHMARK=OFF -DCMAKE_CXX_COMPILER=OFF)
+    if [[ ${1:-} == model ]]; then
+        name=model options=(-DLANEWAY_PEERS=OFF -DLANEWAY_BENCHMARK=OFF)
+        needed+=("${model_packages[@]}")
+    elif [[ ${1:-} == peers ]]; then
+        name=peers options=()
+        optional+=("${peer_packages[@]}")
     fi
+    ensure_packages "${needed[@]}" --optional "${optional[@]}"
+    command -v ninja >/dev/null || ensure_packages make
+    ensure_build "$name" all -DLANEWAY_TESTS=OFF "${options[@]}"
     # shellcheck disable=SC2034 # for the caller
     harness=$build/harness/harness
 }
