@@ -1,6 +1,6 @@
 /* What a pool owes a lane. A pool that fails these leaves a task waiting, so the check hangs. */
 #include "check/checks.h"
-#include "check/interruptions.h"
+#include "check/crew.h"
 
 #include <laneway/laneway.h>
 
@@ -52,7 +52,7 @@ static bool hold_meetings(const struct examination *examination, unsigned thread
         return false;
     lw_lane *lane = lw_lane_get(runtime, "work");
     uint64_t random = examination->seed;
-    uint64_t deadline = lw_deadline(examination->duration_ns / 2);
+    uint64_t deadline = lw_deadline(examination->duration_ns / POOL_CHECKS_A_DURATION);
     for (uint32_t round = 1; round <= LEAST_ROUNDS || lw_now() < deadline; round++) {
         lw_spin(random_up_to(&random, LONGEST_PAUSE_NS >> round % 8));
         lw_store(&meeting.expected, round * group, LW_RELAXED);
@@ -64,19 +64,18 @@ static bool hold_meetings(const struct examination *examination, unsigned thread
     return true;
 }
 
-bool check_pool_wakes(void *data, lw_error *error)
+bool check_pool_wakes(struct examination *examination, lw_error *error)
 {
-    return hold_meetings(data, 1, 1, error);
+    return hold_meetings(examination, 1, 1, error);
 }
 
-bool check_pool_spreads(void *data, lw_error *error)
+bool check_pool_spreads(struct examination *examination, lw_error *error)
 {
-    return hold_meetings(data, WORKERS, WORKERS, error);
+    return hold_meetings(examination, WORKERS, WORKERS, error);
 }
 
-bool check_pool_stops(void *data, lw_error *error)
+bool check_pool_stops(struct examination *examination, lw_error *error)
 {
-    const struct examination *examination = data;
     for (uint64_t round = 0; round < LEAST_ROUNDS; round++) {
         lw_runtime *runtime = open_with(examination->pool, WORKERS, error);
         if (!runtime)

@@ -1,37 +1,24 @@
 /* Each check can fail, and names the right fault; and the built-in backends pass them all. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/wait.h>
+#include "tests/shell.h"
 
-#include <cmocka.h>
+#include <stdbool.h>
+#include <string.h>
 
 #define QUICK " --duration 1ms --freezes 0"
 #define IMPATIENT QUICK " --time-limit 300ms"
 #define BARE " --reps 1 --warmup 0 --duration 100ms"
 
-static char output[16384];
-
 static void run(const char *defect, const char *arguments, int status)
 {
-    char command[4096];
-    (void)snprintf(command, sizeof command, "DEFECT=%s '%s' %s %s 2>&1", defect, HARNESS_PROGRAM,
-                   arguments, *defect ? "--plugin '" BROKEN_PLUGIN "'" : "");
-    FILE *pipe = popen(command, "r"); // NOLINT(cert-env33-c): the command is our own
-    assert_non_null(pipe);
-    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
-    int ended = pclose(pipe);
-    if (!WIFEXITED(ended) || WEXITSTATUS(ended) != status)
-        fail_msg("%s did not exit with %d:\n%s", command, status, output);
+    /* ThreadSanitizer would wait a second at the end of each process that has threads left. */
+    shell(status, "TSAN_OPTIONS=atexit_sleep_ms=0:$TSAN_OPTIONS DEFECT=%s \"$H\" %s %s", defect,
+          arguments, *defect ? "--plugin \"$P/broken_backends.so\"" : "");
 }
 
 static void expect_text(const char *text, bool present)
 {
-    if ((strstr(output, text) != NULL) != present)
-        fail_msg("\"%s\" should %sbe in:\n%s", text, present ? "" : "not ", output);
+    if ((strstr(output(), text) != NULL) != present)
+        fail_msg("\"%s\" should %sbe in:\n%s", text, present ? "" : "not ", output());
 }
 
 static void each_defect_of_a_queue_is_named(void **state)
@@ -54,9 +41,10 @@ static void a_queue_that_hangs_or_crashes_costs_only_its_own_line(void **state)
 {
     (void)state;
     run("hangs", "check broken" IMPATIENT, 1);
-    expect_text("histories: hung", true);
+    expect_text("capacity: hung", true);
+    expect_text(HAS_LINES ? "in push (broken_backends.c:" : "broken_backends.so+", true);
     run("crashes", "check broken ring" QUICK, 1);
-    expect_text("histories: crashed", true);
+    expect_text("mixed: crashed", true);
     expect_text("pass", true);
 }
 
@@ -71,7 +59,7 @@ static void a_false_claim_to_be_lock_free_is_caught(void **state)
 static void each_defect_of_a_pool_is_named(void **state)
 {
     (void)state;
-    run("oversleeps", "check broken-pool --duration 100ms --time-limit 300ms", 1);
+    run("oversleeps", "check broken-pool --duration 1200ms --time-limit 300ms", 1);
     expect_text("wakes for a post: hung", true);
     run("shirks", "check broken-pool" IMPATIENT, 1);
     expect_text("uses every worker: hung", true);
@@ -132,5 +120,5 @@ int main(void)
         cmocka_unit_test(an_unknown_backend_is_answered_with_the_known_ones),
         cmocka_unit_test(measuring_a_broken_queue_names_the_fault_and_keeps_the_other_rows),
         cmocka_unit_test(every_shape_accounts_for_every_entry)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

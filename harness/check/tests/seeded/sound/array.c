@@ -45,7 +45,7 @@ static size_t push_many(void *self, const lw_entry *entries, size_t count)
     size_t room = queue->size - queue->inside - (HAS(ONE_SHORT) && queue->size > 1);
     count = count < room ? count : room;
     size_t to_the_end = queue->size - queue->tail % queue->size;
-    size_t turn = HAS(BATCH_OUT_OF_ORDER) && count > to_the_end ? to_the_end : 0;
+    size_t turn = count > to_the_end && HAS(BATCH_OUT_OF_ORDER) ? to_the_end : 0;
     for (size_t i = 0; i < count; i++) {
         lw_entry *entry = place(queue, queue->tail++);
         *entry = entries[(i + turn) % count];

@@ -84,9 +84,9 @@ static void *attach(void *self)
 {
     struct queue *queue = self;
     for (unsigned i = 0; i < RECORDS; i++) {
-        unsigned number = atomic_fetch_add(&queue->attachments, 1);
         if (HAS(SHARED_RECORDS))
-            return &queue->records[number % RECORDS];
+            return &queue->records[atomic_fetch_add(&queue->attachments, 1) % RECORDS];
+        atomic_fetch_add(&queue->attachments, 1); /* so that is_in_use() looks this far */
         if (!atomic_exchange(&queue->records[i].taken, true))
             return &queue->records[i];
     }
