@@ -15,6 +15,7 @@
 
 #define LARGEST_WORK (UINT64_C(1) << 40)
 #define MOST_TASKS 0x1p62
+#define MOST_TICKS 0x1p62
 #define LEAST_RATE 0.01
 
 /* An open loop's first post is not due until the producers have had time to wake. */
@@ -54,9 +55,10 @@ static lw_load_plan completed_plan(lw_load_plan plan)
     return plan;
 }
 
-static struct lw_load *new_load(lw_load_plan plan, const lw_load_target *target)
+static struct lw_load_state *new_load(lw_load_plan plan, const lw_load_target *target)
 {
-    struct lw_load *load = lw_lines_alloc(sizeof *load + plan.producers * sizeof *load->producers);
+    struct lw_load_state *load =
+        lw_lines_alloc(sizeof *load + plan.producers * sizeof *load->producers);
     if (!load || !lw_workload_open(&load->work, plan.work, plan.work_size)) {
         free(load);
         return NULL;
@@ -64,6 +66,9 @@ static struct lw_load *new_load(lw_load_plan plan, const lw_load_target *target)
     load->plan = plan;
     load->target = *target;
     load->ticks_per_ns = 1 / lw_ns_per_tick();
+    double deadline_ticks = (double)plan.deadline_ns * load->ticks_per_ns;
+    load->deadline_ticks =
+        plan.deadline_ns && deadline_ticks < MOST_TICKS ? (uint64_t)deadline_ticks : UINT64_MAX;
     load->crowded = plan.producers >= lw_usable_cpus();
     for (int level = 0; level < LW_PRIORITY_COUNT; level++)
         load->mix_total += plan.mix[level];
@@ -75,26 +80,26 @@ static struct lw_load *new_load(lw_load_plan plan, const lw_load_target *target)
     return load;
 }
 
-static void free_load(struct lw_load *load)
+static void free_load(struct lw_load_state *load)
 {
     lw_workload_close(&load->work);
     free(load);
 }
 
-static void enter_phase(struct lw_load *load, enum lw_load_phase phase)
+static void enter_phase(struct lw_load_state *load, enum lw_load_phase phase)
 {
     /* Release: pairs with the acquire in lw_load_produce(). */
     lw_store(&load->phase, phase, LW_RELEASE);
     lw_unpark(&load->phase, LW_UNPARK_ALL);
 }
 
-static void join_producers(struct lw_load *load, unsigned count)
+static void join_producers(struct lw_load_state *load, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
         (void)pthread_join(load->producers[i].thread, NULL);
 }
 
-static lw_status start_producers(struct lw_load *load, lw_error *error)
+static lw_status start_producers(struct lw_load_state *load, lw_error *error)
 {
     for (unsigned i = 0; i < load->plan.producers; i++) {
         struct lw_producer *producer = &load->producers[i];
@@ -113,12 +118,13 @@ static lw_status start_producers(struct lw_load *load, lw_error *error)
     load->origin =
         lw_ticks() +
         (uint64_t)(fmax((double)load->plan.run_up_ns, (double)least_run_up) * load->ticks_per_ns);
-    load->deadline = ticks > 0 && ticks < MOST_TASKS ? load->origin + (uint64_t)ticks : UINT64_MAX;
+    load->last_post_at =
+        ticks > 0 && ticks < MOST_TICKS ? load->origin + (uint64_t)ticks : UINT64_MAX;
     enter_phase(load, LW_LOAD_RUNNING);
     return LW_OK;
 }
 
-static uint64_t count_accepted(const struct lw_load *load)
+static uint64_t count_accepted(const struct lw_load_state *load)
 {
     uint64_t accepted = 0;
     for (unsigned i = 0; i < load->plan.producers; i++)
@@ -126,7 +132,7 @@ static uint64_t count_accepted(const struct lw_load *load)
     return accepted;
 }
 
-static uint64_t count_ended(const struct lw_load *load)
+static uint64_t count_ended(const struct lw_load_state *load)
 {
     /* Acquire: pairs with the releases in task.c, so an ended task has finished with the load. */
     uint64_t ended = lw_load(&load->untallied, LW_ACQUIRE);
@@ -139,7 +145,7 @@ struct watch {
     uint64_t ended, moved_at;
 };
 
-static bool is_stuck(const struct lw_load *load, struct watch *watch)
+static bool is_stuck(const struct lw_load_state *load, struct watch *watch)
 {
     uint64_t ended = count_ended(load);
     if (ended != watch->ended || ended >= count_accepted(load))
@@ -148,7 +154,7 @@ static bool is_stuck(const struct lw_load *load, struct watch *watch)
 }
 
 /* The tasks note their own times, so this can look seldom and stay out of their way. */
-static bool wait_for_tasks(struct lw_load *load)
+static bool wait_for_tasks(struct lw_load_state *load)
 {
     struct watch watch = {0, lw_now()};
     uint32_t done;
@@ -171,7 +177,7 @@ static bool wait_for_tasks(struct lw_load *load)
     return true;
 }
 
-static lw_status first_failure(const struct lw_load *load, lw_error *error)
+static lw_status first_failure(const struct lw_load_state *load, lw_error *error)
 {
     for (unsigned i = 0; i < load->plan.producers; i++) {
         lw_status status = load->producers[i].failure;
@@ -188,7 +194,7 @@ lw_status lw_load_run(const lw_load_plan *plan, const lw_load_target *target,
         return lw_error_set(error, LW_INVALID, "a load needs a plan, a target and a result");
     if (fault_in(plan))
         return lw_error_set(error, LW_INVALID, "cannot run this load: %s", fault_in(plan));
-    struct lw_load *load = new_load(completed_plan(*plan), target);
+    struct lw_load_state *load = new_load(completed_plan(*plan), target);
     if (!load)
         return lw_error_set(error, LW_NO_MEMORY, "no memory for the load");
     if (!lw_load_publish(load)) {

@@ -17,18 +17,18 @@
 #define SPUN_NS 150000.0
 #define SHORTEST_SLEEP_NS (1.5 * SPUN_NS)
 
-static bool is_open_loop(const struct lw_load *load)
+static bool is_open_loop(const struct lw_load_state *load)
 {
     return load->plan.rate > 0;
 }
 
-static double mean_gap_ns(const struct lw_load *load)
+static double mean_gap_ns(const struct lw_load_state *load)
 {
     return 1e9 * load->plan.producers / load->plan.rate;
 }
 
 /* Under overload few of the posts run, so the length of a task limits the sampling too. */
-static unsigned largest_exponent(const struct lw_load *load)
+static unsigned largest_exponent(const struct lw_load_state *load)
 {
     double task_ns =
         load->work.kind == LW_WORK_MEMORY ? QUICKEST_MEMORY_TASK_NS : (double)load->work.size;
@@ -43,7 +43,7 @@ static unsigned largest_exponent(const struct lw_load *load)
 /* A closed loop's pace is found as it goes. Early on every task is timed, for short runs' sake. */
 static void follow_pace(struct lw_producer *self, uint64_t now)
 {
-    const struct lw_load *load = self->load;
+    const struct lw_load_state *load = self->load;
     double gap_ns = (double)(now - self->last_stamp) / load->ticks_per_ns;
     if (gap_ns > 4 * SAMPLE_GAP_NS && self->exponent > 1)
         self->exponent--;
@@ -62,11 +62,11 @@ static bool must_stop(const struct lw_producer *self)
  * is the end of the load. */
 static __attribute__((noinline)) uint64_t timed_bits(struct lw_producer *self)
 {
-    const struct lw_load *load = self->load;
+    const struct lw_load_state *load = self->load;
     uint64_t stamp = is_open_loop(load) ? load->origin + (uint64_t)self->due : lw_ticks();
     if (!is_open_loop(load))
         follow_pace(self, stamp);
-    if (stamp >= load->deadline || must_stop(self))
+    if (stamp >= load->last_post_at || must_stop(self))
         self->quota = self->offered + 1;
     unsigned exponent = self->exponent;
     while (exponent > 1 && lw_ticket_weight(exponent) >= self->quota - self->offered)
@@ -96,7 +96,7 @@ static inline void *next_ticket(struct lw_producer *self, unsigned level)
 
 static inline unsigned next_level(struct lw_producer *self)
 {
-    const struct lw_load *load = self->load;
+    const struct lw_load_state *load = self->load;
     if (lw_likely(!load->mix_total))
         return LW_NORMAL - LW_IDLE;
     uint64_t pick = lw_load_random(&self->random) % load->mix_total;
@@ -182,7 +182,7 @@ static bool offer_batch(struct lw_producer *self, unsigned level)
 
 static void wait_until_due(struct lw_producer *self, bool may_sleep)
 {
-    struct lw_load *load = self->load;
+    struct lw_load_state *load = self->load;
     uint64_t due = load->origin + (uint64_t)self->due;
     for (uint64_t now; (now = lw_ticks()) < due && !must_stop(self);) {
         double left_ns = (double)(due - now) / load->ticks_per_ns;
@@ -215,7 +215,7 @@ static inline bool post_next(struct lw_producer *self)
 
 static void run_open_loop(struct lw_producer *self)
 {
-    const struct lw_load *load = self->load;
+    const struct lw_load_state *load = self->load;
     self->exponent = self->largest_exponent;
     self->due = self->index * 1e9 / load->plan.rate * load->ticks_per_ns;
     self->began = load->origin + (uint64_t)self->due;
@@ -235,7 +235,7 @@ static void run_closed_loop(struct lw_producer *self)
 }
 
 /* Once one producer has finished, the others have less to contend with. */
-static void compare_shares(struct lw_load *load)
+static void compare_shares(struct lw_load_state *load)
 {
     if (lw_exchange(&load->shares_compared, true, LW_RELAXED))
         return;
@@ -259,7 +259,7 @@ static uint64_t thread_cpu_ns(void)
 void *lw_load_produce(void *producer)
 {
     struct lw_producer *self = producer;
-    struct lw_load *load = self->load;
+    struct lw_load_state *load = self->load;
     self->signature = (uint64_t)load->slot << LW_TICKET_SLOT_SHIFT |
                       (uint64_t)self->index << LW_TICKET_PRODUCER_SHIFT;
     self->random = load->plan.seed * LW_LOAD_MOST_PRODUCERS + self->index;
@@ -271,7 +271,7 @@ void *lw_load_produce(void *producer)
     else
         self->failure = LW_NO_MEMORY;
 
-    /* Acquire: pairs with the release in start_producers(), for the origin and the deadline. */
+    /* Acquire: pairs with the release in start_producers(), for the origin and last_post_at. */
     while (lw_load(&load->phase, LW_ACQUIRE) == LW_LOAD_STARTING)
         lw_park(&load->phase, LW_LOAD_STARTING, LW_FOREVER);
     wait_until_due(self, is_open_loop(load) && mean_gap_ns(load) > SHORTEST_SLEEP_NS);

@@ -5,16 +5,17 @@
 #include <laneway/clock.h>
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct books {
     uint64_t accepted, accepted_sum;
     uint64_t ran_sum, released, released_sum;
-    uint64_t began, ended;
+    uint64_t began, ended, late;
 };
 
-static const struct lw_tally *first_tally(const struct lw_load *load)
+static const struct lw_tally *first_tally(const struct lw_load_state *load)
 {
     return lw_load(&load->tallies, LW_RELAXED);
 }
@@ -40,6 +41,7 @@ static void add_tally(const struct lw_tally *tally, struct books *books, lw_load
     books->released += lw_load(&tally->released, LW_RELAXED);
     books->released_sum += tally->released_sum;
     books->ended = tally->last_end > books->ended ? tally->last_end : books->ended;
+    books->late += tally->late;
     result->completed += ran;
     result->caller_ran += tally->of_producer ? ran : 0;
     result->reordered += tally->reordered;
@@ -47,7 +49,8 @@ static void add_tally(const struct lw_tally *tally, struct books *books, lw_load
         result->levels[level].completed += tally->ran_at[level];
 }
 
-static bool merge_times(const struct lw_load *load, double ns_per_tick, lw_load_result *result)
+static bool merge_times(const struct lw_load_state *load, double ns_per_tick,
+                        lw_load_result *result)
 {
     lw_histogram *merged = calloc(3, sizeof *merged);
     if (!merged)
@@ -71,7 +74,7 @@ static bool merge_times(const struct lw_load *load, double ns_per_tick, lw_load_
     return true;
 }
 
-static bool balances(const struct lw_load *load, const struct books *books, uint64_t ran)
+static bool balances(const struct lw_load_state *load, const struct books *books, uint64_t ran)
 {
     bool all_ran = ran == books->accepted && books->ran_sum == books->accepted_sum;
     if (!load->target.may_discard)
@@ -80,7 +83,7 @@ static bool balances(const struct lw_load *load, const struct books *books, uint
            (all_ran || ran < books->accepted);
 }
 
-lw_status lw_load_sum_up(const struct lw_load *load, lw_load_result *result, lw_error *error)
+lw_status lw_load_sum_up(const struct lw_load_state *load, lw_load_result *result, lw_error *error)
 {
     struct books books = {.began = UINT64_MAX};
     *result = (lw_load_result){.slowest_share = load->slowest_share};
@@ -99,6 +102,8 @@ lw_status lw_load_sum_up(const struct lw_load *load, lw_load_result *result, lw_
                             result->completed, books.accepted);
     result->rejected = result->offered - books.accepted;
     result->dropped = books.accepted - result->completed;
+    double late_share = books.late ? (double)books.late / (double)result->wait.count : 0;
+    result->successes = result->completed - (uint64_t)round((double)result->completed * late_share);
     result->elapsed_ns = (uint64_t)((double)(books.ended - books.began) * ns_per_tick) + 1;
     result->tasks_per_s = (double)result->completed * 1e9 / (double)result->elapsed_ns;
     return LW_OK;

@@ -20,6 +20,7 @@ struct lw_tally {
     uint64_t ran_sum, released_sum;
     uint64_t ran_at[LW_PRIORITY_COUNT];
     uint64_t reordered;
+    uint64_t late;     /* the weight of the timed tasks that missed the deadline */
     uint64_t last_end; /* of a timed task, in ticks */
     uint64_t random;
 
@@ -34,7 +35,7 @@ struct lw_tally {
 
 /* Written by its own thread. The plain fields may be read once that has been joined. */
 struct lw_producer {
-    alignas(LW_CACHE_LINE) struct lw_load *load;
+    alignas(LW_CACHE_LINE) struct lw_load_state *load;
     pthread_t thread;
     unsigned index;
     uint64_t quota;
@@ -54,7 +55,7 @@ struct lw_producer {
 
 enum lw_load_phase { LW_LOAD_STARTING, LW_LOAD_RUNNING, LW_LOAD_STOPPING };
 
-struct lw_load {
+struct lw_load_state {
     /* Fixed before the first post. */
     uint64_t id; /* never used again, unlike the address and the slot */
     struct lw_workload work;
@@ -63,8 +64,9 @@ struct lw_load {
     unsigned slot;
     uint64_t mix_total;
     double ticks_per_ns;
-    uint64_t origin, deadline; /* in ticks */
-    bool crowded;              /* producers alone could fill every CPU */
+    uint64_t origin, last_post_at; /* in ticks */
+    uint64_t deadline_ticks;
+    bool crowded; /* producers alone could fill every CPU */
 
     /* Written a few times by each thread. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint32_t) phase;
@@ -78,18 +80,18 @@ struct lw_load {
 };
 
 /* Lets tickets find the load, by giving it a slot and an id. False if every slot is taken. */
-bool lw_load_publish(struct lw_load *load);
+bool lw_load_publish(struct lw_load_state *load);
 
 /* Frees its slot and its tallies. No task may be left. */
-void lw_load_withdraw(struct lw_load *load);
+void lw_load_withdraw(struct lw_load_state *load);
 
 /* The calling thread's tally; NULL without memory. */
-struct lw_tally *lw_load_tally(struct lw_load *load);
+struct lw_tally *lw_load_tally(struct lw_load_state *load);
 
 /* A producer's thread. */
 void *lw_load_produce(void *producer);
 
 /* Fills *result from a load whose tasks have all ended, or says why the books do not balance. */
-lw_status lw_load_sum_up(const struct lw_load *load, lw_load_result *result, lw_error *error);
+lw_status lw_load_sum_up(const struct lw_load_state *load, lw_load_result *result, lw_error *error);
 
 #endif

@@ -1,30 +1,30 @@
 /* The tasks of a load: from a ticket to its load, and to this thread's tally there. */
+#include "base/thread.h"
 #include "load/state.h"
 
 #include <laneway/clock.h>
 #include <laneway/memory.h>
 
-static alignas(LW_CACHE_LINE) LW_ATOMIC(struct lw_load *) slots[LW_TICKET_SLOTS];
+static alignas(LW_CACHE_LINE) LW_ATOMIC(struct lw_load_state *) slots[LW_TICKET_SLOTS];
 static LW_ATOMIC(uint64_t) last_id; /* of loads and threads alike */
 
-/* initial-exec: otherwise each task would pay for a call to find it. */
-static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+static LW_THREAD_LOCAL struct {
     uint64_t load_id;
     struct lw_tally *tally;
     uint64_t id;
 } this_thread;
 
-static size_t tally_size(const struct lw_load *load)
+static size_t tally_size(const struct lw_load_state *load)
 {
     return sizeof(struct lw_tally) +
            load->plan.producers * sizeof((struct lw_tally *)NULL)->last_seen[0];
 }
 
-bool lw_load_publish(struct lw_load *load)
+bool lw_load_publish(struct lw_load_state *load)
 {
     load->id = lw_fetch_add(&last_id, 1, LW_RELAXED) + 1;
     for (load->slot = 0; load->slot < LW_TICKET_SLOTS; load->slot++) {
-        struct lw_load *none = NULL;
+        struct lw_load_state *none = NULL;
         /* Relaxed: a task learns of the load through its producer's post. */
         if (lw_cas(&slots[load->slot], &none, load, LW_RELAXED, LW_RELAXED))
             return true;
@@ -32,7 +32,7 @@ bool lw_load_publish(struct lw_load *load)
     return false;
 }
 
-void lw_load_withdraw(struct lw_load *load)
+void lw_load_withdraw(struct lw_load_state *load)
 {
     lw_store(&slots[load->slot], NULL, LW_RELAXED);
     for (struct lw_tally *next, *tally = lw_load(&load->tallies, LW_RELAXED); tally; tally = next) {
@@ -41,7 +41,7 @@ void lw_load_withdraw(struct lw_load *load)
     }
 }
 
-struct lw_tally *lw_load_tally(struct lw_load *load)
+struct lw_tally *lw_load_tally(struct lw_load_state *load)
 {
     if (!this_thread.id)
         this_thread.id = lw_fetch_add(&last_id, 1, LW_RELAXED) + 1;
@@ -64,12 +64,12 @@ struct lw_tally *lw_load_tally(struct lw_load *load)
 }
 
 /* NULL only for a task that a broken target repeats after its load is over. */
-static struct lw_load *load_of(uint64_t ticket)
+static struct lw_load_state *load_of(uint64_t ticket)
 {
     return lw_load(&slots[ticket >> LW_TICKET_SLOT_SHIFT], LW_RELAXED);
 }
 
-static struct lw_tally *tally_in(struct lw_load *load, bool ends_the_task)
+static struct lw_tally *tally_in(struct lw_load_state *load, bool ends_the_task)
 {
     struct lw_tally *tally =
         lw_likely(this_thread.load_id == load->id) ? this_thread.tally : lw_load_tally(load);
@@ -85,8 +85,8 @@ static void count_one(LW_ATOMIC(uint64_t) *count)
     lw_store(count, lw_load(count, LW_RELAXED) + 1, LW_RELEASE);
 }
 
-static __attribute__((noinline)) void run_timed(const struct lw_load *load, struct lw_tally *tally,
-                                                uint64_t ticket)
+static __attribute__((noinline)) void run_timed(const struct lw_load_state *load,
+                                                struct lw_tally *tally, uint64_t ticket)
 {
     uint64_t start = lw_ticks();
     lw_workload_do(&load->work, &tally->random);
@@ -96,13 +96,15 @@ static __attribute__((noinline)) void run_timed(const struct lw_load *load, stru
     lw_histogram_record(&tally->wait[lw_ticket_level(ticket)], wait > 0 ? (uint64_t)wait : 0,
                         weight);
     lw_histogram_record(&tally->run, end > start ? end - start : 0, weight);
+    int64_t taken = lw_ticket_distance(end, ticket);
+    tally->late += taken > 0 && (uint64_t)taken > load->deadline_ticks ? weight : 0;
     tally->last_end = end;
 }
 
 void lw_load_task(void *argument)
 {
     uint64_t ticket = (uintptr_t)argument;
-    struct lw_load *load = load_of(ticket);
+    struct lw_load_state *load = load_of(ticket);
     struct lw_tally *tally = load ? tally_in(load, !load->target.may_discard) : NULL;
     if (lw_unlikely(!tally))
         return;
@@ -124,7 +126,7 @@ void lw_load_task(void *argument)
 void lw_load_release(void *argument)
 {
     uint64_t ticket = (uintptr_t)argument;
-    struct lw_load *load = load_of(ticket);
+    struct lw_load_state *load = load_of(ticket);
     struct lw_tally *tally = load ? tally_in(load, true) : NULL;
     if (lw_unlikely(!tally))
         return;

@@ -54,6 +54,12 @@ typedef struct lw_load_plan {
 
     /* Give up if accepted tasks remain and none ends for this long; by default, never. */
     uint64_t patience_ns;
+
+    /* A task is a success if it ends within this long of its post, or due time; by default, always.
+     */
+    uint64_t deadline_ns;
+
+    uint64_t reserved[8];
 } lw_load_plan;
 
 /* Where tasks go. A ticket is an opaque word, never NULL, that needs no freeing. */
@@ -99,8 +105,14 @@ typedef struct lw_load_result {
     /* The slowest producer's accepted tasks over the mean, when the first had finished: 1 is fair.
      */
     double slowest_share;
-    uint64_t producer_cpu_ns,
-        run_up_cpu_ns; /* the producers' CPU time after the start, and before */
+    uint64_t producer_cpu_ns; /* the producers' CPU time after the start */
+    uint64_t run_up_cpu_ns;   /* and before it */
+
+    /* The part of completed that met the plan's deadline; an estimate, if the times are a sample.
+     */
+    uint64_t successes;
+
+    uint64_t reserved[8];
 } lw_load_result;
 
 /* Offers the plan's tasks from threads of its own, and blocks until each has ended, so do not call

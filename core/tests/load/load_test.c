@@ -259,3 +259,18 @@ TEST(loads_that_share_a_lane_keep_their_own_books)
     race(3, load_the_lane, rig.lane);
     close_runtime(rig.runtime, LW_OK);
 }
+
+/* The 200 ms stall makes every task from the fourth on late, since waits count from the due time.
+ */
+TEST(a_task_that_ends_after_its_deadline_is_no_success)
+{
+    lw_load_plan plan = {.tasks = 10, .rate = 10000, .deadline_ns = LW_MS(150)};
+    lw_load_result result;
+    assert_ok(run_fake(plan, (struct fake){.stall_at = 4}, &result));
+    assert_int_equal(result.completed, 10);
+    assert_in_range(result.successes, 0, 3);
+    plan.deadline_ns = LW_SECONDS(600);
+    assert_int_equal(run_plainly(plan).successes, 10);
+    plan.deadline_ns = 0;
+    assert_int_equal(run_plainly(plan).successes, 10);
+}
