@@ -1,4 +1,5 @@
 include(GNUInstallDirs)
+set(CMAKE_UNITY_BUILD OFF) # each file keeps its static names, such as "options", to itself
 pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle)
 find_library(LANEWAY_LIBCSV csv REQUIRED)
 

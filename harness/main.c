@@ -5,9 +5,12 @@
 #include "build_facts.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "commands.inc"
@@ -58,6 +61,13 @@ bool command_parse(const struct command *command, struct arguments *arguments, c
     return arguments_parse(arguments, tables_of(command).list, words, word_count, error);
 }
 
+bool command_plan(const struct command *command, struct sweep *sweep,
+                  const struct arguments *arguments, lw_error *error)
+{
+    *sweep = (struct sweep){.experiment = command->experiment};
+    return (command->plan ? command->plan : sweep_plan)(sweep, arguments, error);
+}
+
 static void print_commands(void)
 {
     printf("Usage: harness [COMMAND] [OPTION]...\n\nCommands (each has its own --help):\n");
@@ -76,12 +86,12 @@ static void print_help(const struct command *command, const struct arguments *ar
         option_print(arguments->options[i].spec);
 }
 
-static int run_experiment(const struct experiment *experiment, const struct arguments *arguments)
+static int run_experiment(const struct command *command, const struct arguments *arguments)
 {
-    struct sweep sweep = {.experiment = experiment};
+    struct sweep sweep;
     lw_error error;
     enum exit_status status = EXIT_USAGE;
-    if (sweep_plan(&sweep, arguments, &error))
+    if (command_plan(command, &sweep, arguments, &error))
         status = sweep_run(&sweep, arguments);
     else
         complain("%s", error.message);
@@ -115,7 +125,7 @@ static int run(const struct command *command, const struct arguments *arguments,
         complain("%s needs %s", command->name, command->operands);
         return EXIT_USAGE;
     }
-    return command->run ? command->run(arguments) : run_experiment(command->experiment, arguments);
+    return command->run ? command->run(arguments) : run_experiment(command, arguments);
 }
 
 static void refuse_command(const char *name)
@@ -126,8 +136,19 @@ static void refuse_command(const char *name)
     complain("unknown command \"%s\"; choose from %s", name, known);
 }
 
+/* Otherwise the next file to be opened would take a closed stream's place, and get its text. Each
+ * is opened the wrong way round, so that using it still fails. */
+static void reserve_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) != fd)
+            exit(EXIT_OUTPUT);
+}
+
 int main(int argc, char **argv)
 {
+    reserve_closed_streams();
+
     /* Numbers keep their dots, even if a plugin sets the process's locale. */
     locale_t plain = must(newlocale(LC_ALL_MASK, "C", NULL));
     uselocale(plain);

@@ -1,7 +1,9 @@
-add_library(harness_compare STATIC number.c pairing.c print.c results.c sheet.c verdicts.c)
+add_library(harness_compare STATIC cases.c distances.c header.c latex.c number.c page.c pairing.c
+                                   results.c sheet.c tables.c verdicts.c)
 target_link_libraries(harness_compare PUBLIC harness_frame)
 
-harness_command(compare compare.c)
+harness_command(compare commands.c compare.c)
+harness_command(cases json.c)
 target_link_libraries(harness PRIVATE harness_compare)
 
 harness_test(compare_test tests/compare_test.c ../tests/shell.c)

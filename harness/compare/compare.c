@@ -1,14 +1,22 @@
 /* harness compare: backends within a result file, or the same cases in two. */
-#include "compare/comparison.h"
-#include "frame/command.h"
+#include "compare/commands.h"
+#include "compare/page.h"
+#include "frame/names.h"
 
 #include <laneway/registry.h>
 
-#include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+static const char *format_choice(size_t index)
+{
+    static const char *const names[] = {[FORMAT_TEXT] = "text",
+                                        [FORMAT_MARKDOWN] = "markdown",
+                                        [FORMAT_LATEX] = "latex",
+                                        [FORMAT_CSV] = "csv"};
+    return index < COUNT_OF(names) ? names[index] : NULL;
+}
 
 static const struct option_spec options[] = {
     {"by", "COLUMN", "the settings that the two sides may differ in (default queue,pool,loop)",
@@ -17,61 +25,36 @@ static const struct option_spec options[] = {
      OPTION_TEXT, .list = true},
     {"figure", "COLUMN", "compare these columns, in place of throughput and latency", OPTION_TEXT,
      .list = true},
+    {"format", "NAME", "how to write the tables", OPTION_CHOICE, .fallback = "text",
+     .choice = format_choice},
+    {"bold", "NAME", "backends to set in bold (default: those from plugins)", OPTION_TEXT,
+     .list = true},
     {"noise", "PERCENT",
-     "a difference no greater than this is never clear (default 2; 5 between two files)",
+     "the drift between runs, within which nothing is clear (default 2; 5 between two files)",
      OPTION_REAL, .most = 1000},
     {"fail-if-slower", "PERCENT", "exit with 1 if a case is clearly slower by more than this",
      OPTION_REAL, .most = 100000},
     {0}};
 
-static const char *settings_of(const char *kind)
-{
-    const struct command *command = command_find(kind);
-    return command && command->experiment ? command->experiment->keys : NULL;
-}
-
-static bool list_figures(const struct values *figures, char *list, lw_error *error)
-{
-    if (figures->count > MOST_FIGURES)
-        return failure(error, "--figure takes at most %d columns", MOST_FIGURES);
-    for (size_t i = 0; i < figures->count; i++) {
-        const char *name = figures->items[i].text;
-        if (strlen(name) >= COLUMN_NAME_SIZE)
-            return failure(error, "--figure: \"%.40s...\" is too long for a column", name);
-        for (; *name; name++)
-            *list++ = (char)(strchr("- ", *name) ? '_' : tolower((unsigned char)*name));
-        *list++ = ' ';
-    }
-    *list = '\0';
-    return true;
-}
-
-static bool read_file(struct results *results, const char *path, struct layout *layout,
-                      lw_error *error)
-{
-    if (!strcmp(path, "-"))
-        return results_read(results, stdin, "standard input", layout, error);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return failure(error, "cannot open %s: %s", path, strerror(errno));
-    bool read = results_read(results, file, path, layout, error);
-    (void)fclose(file);
-    return read;
-}
-
 static bool choose_by(struct comparison *comparison, const struct values *by, lw_error *error)
 {
-    static const char *const backends[] = {"queue", "pool", "loop"};
     const struct layout *layout = comparison->layout;
     comparison->by_given = by->given;
-    for (size_t i = 0; i < (by->given ? by->count : COUNT_OF(backends)); i++) {
-        size_t at = layout_setting(layout, by->given ? by->items[i].text : backends[i]);
-        if (at < layout->setting_count)
-            comparison->by |= 1U << at;
-        else if (by->given)
-            return failure(error, "--by: \"%.40s\" is not a setting; choose from %s",
-                           by->items[i].text, settings_of(layout->kind));
+    comparison->by = by->given ? 0 : layout->backends;
+    for (size_t i = 0; i < by->count; i++) {
+        size_t at = layout_setting(layout, by->items[i].text);
+        if (at < layout->setting_count) {
+            comparison->by |= setting_bit(at);
+            continue;
+        }
+        char known[400] = "";
+        for (at = 0; at < layout->setting_count; at++)
+            add_to_list(known, sizeof known, ", ", "%s", layout->settings[at]);
+        return failure(error, "--by: \"%.40s\" is not a setting; choose from %s", by->items[i].text,
+                       known);
     }
+    if (comparison->by & layout->backends)
+        comparison->by |= layout->parameters;
     return true;
 }
 
@@ -81,8 +64,9 @@ static const char *find_value(const struct comparison *comparison, const char *n
     const char *found = NULL;
     for (size_t at = 0; at < comparison->first->case_count; at++)
         for (size_t i = 0; i < comparison->layout->setting_count; i++) {
-            const char *value = comparison->first->cases[at]->settings[i];
-            if (comparison->by >> i & 1 && (found ? strcmp : strcasecmp)(value, name) == 0)
+            const char *value = case_setting(comparison->first->cases[at], i);
+            if (comparison->by >> i & 1 &&
+                (found ? !strcmp(value, name) : names_match(value, name)))
                 found = value;
         }
     return found;
@@ -112,7 +96,7 @@ static bool is_closed_loop_wait(const struct layout *layout, const struct pair *
 {
     size_t rate = layout_setting(layout, "rate");
     return !layout->figures && !strncmp(layout->series[figure], "wait_", 5) &&
-           rate < layout->setting_count && !strcmp(pair->other->settings[rate], "0");
+           rate < layout->setting_count && !strcmp(case_setting(pair->other, rate), "0");
 }
 
 static enum exit_status gate_pair(const struct comparison *comparison, size_t index,
@@ -124,23 +108,26 @@ static enum exit_status gate_pair(const struct comparison *comparison, size_t in
         complain("%s: a trial %s", label, pair->other->failure);
         return EXIT_FAILED;
     }
+    if (pair->is_apart) {
+        complain("%s: the two sides never ran at the same distance; measure again", label);
+        return EXIT_USAGE;
+    }
     enum exit_status status = EXIT_OK;
-    for (size_t figure = 0; figure < MOST_FIGURES; figure++) {
-        if (pair->base->series[figure].count && !pair->other->series[figure].count) {
+    for (size_t figure = SERIES_FIGURES; figure < layout->series_count; figure++) {
+        if (case_count(pair->base, figure, ANY_DISTANCE) &&
+            !case_count(pair->other, figure, ANY_DISTANCE)) {
             complain("%s: %s was not measured", label, layout->series[figure]);
             return EXIT_FAILED;
         }
         struct finding finding = comparison_finding(comparison, index, figure);
-        if (finding.verdict == VERDICT_NONE || finding.verdict == VERDICT_UNCLEAR ||
-            finding.worse_by <= allowed || is_closed_loop_wait(layout, pair, figure))
-            continue;
         bool clear = finding.verdict == VERDICT_WORSE;
+        bool suspect = finding.verdict == VERDICT_UNPROVEN && !pair->is_minor;
+        if (!(clear || suspect) || finding.worse_by <= allowed ||
+            is_closed_loop_wait(layout, pair, figure))
+            continue;
         complain("%s: %s %s worse by %.1f%%%s", label, layout->series[figure],
                  clear ? "is" : "looks", 100 * finding.worse_by,
-                 clear ? ""
-                 : finding.verdict == VERDICT_UNPROVEN
-                     ? ", but there are too few repetitions to tell"
-                     : ", but the cores moved; measure again");
+                 clear ? "" : ", but there are too few repetitions to tell");
         status = clear || status == EXIT_FAILED ? EXIT_FAILED : EXIT_USAGE;
     }
     return status;
@@ -169,14 +156,14 @@ static double noise_of(const struct arguments *arguments)
 {
     if (argument_given(arguments, "noise"))
         return argument_real(arguments, "noise") / 100;
-    return arguments->operand_count > 1 ? 0.05 : 0.02;
+    return arguments->operand_count > 1 ? 0.05 : USUAL_DRIFT;
 }
 
 static int compare(const struct arguments *arguments)
 {
-    char figures[MOST_FIGURES * COLUMN_NAME_SIZE + 1];
+    char figures[FIGURE_LIST_SIZE];
     struct layout layout = {.figures = argument_given(arguments, "figure") ? figures : NULL,
-                            .settings_of = settings_of};
+                            .settings_of = settings_of_kind};
     struct results files[2] = {0};
     bool gated = argument_given(arguments, "fail-if-slower");
     double allowed = gated ? argument_real(arguments, "fail-if-slower") / 100 : INFINITY;
@@ -187,7 +174,7 @@ static int compare(const struct arguments *arguments)
     lw_error error;
     bool ready = list_figures(argument_values(arguments, "figure"), figures, &error);
     for (size_t i = 0; ready && i < arguments->operand_count; i++)
-        ready = read_file(&files[i], arguments->operands[i], &layout, &error);
+        ready = results_load(&files[i], arguments->operands[i], &layout, &error);
     ready = ready && choose_by(&comparison, argument_values(arguments, "by"), &error) &&
             choose_baseline(&comparison, argument_values(arguments, "baseline"), &error) &&
             comparison_pair(&comparison, &error);
@@ -195,8 +182,10 @@ static int compare(const struct arguments *arguments)
     enum exit_status status = EXIT_USAGE;
     if (ready) {
         comparison_test(&comparison);
-        comparison_print(&comparison, stdout, stderr);
-        status = gated ? gate(&comparison, allowed) : EXIT_OK;
+        bool printed =
+            comparison_print(&comparison, (enum format)argument_number(arguments, "format"),
+                             argument_values(arguments, "bold"), stdout, stderr);
+        status = !printed ? EXIT_OUTPUT : gated ? gate(&comparison, allowed) : EXIT_OK;
     } else {
         complain("%s", error.message);
     }
@@ -209,9 +198,10 @@ static int compare(const struct arguments *arguments)
 const struct command compare_command = {
     .name = "compare",
     .summary = "Compare the backends in a result file, or the same cases in two",
-    .details = "Shows medians and their ratios with 95% intervals. A difference is clear when the\n"
-               "Mann-Whitney test finds it, allowing for the number of tests made. Measure with\n"
-               "--reps 10 to have enough repetitions.\n",
+    .details = "Shows medians and their ratios, each with the interval in which a second run\n"
+               "should fall 95 times in 100. Only trials at the same distance between cores are\n"
+               "paired. A difference is clear when the Mann-Whitney test finds it, allowing for\n"
+               "the number of tests made. Measure with --reps 10 to have enough repetitions.\n",
     .operands = "A.csv [B.csv]",
     .least_operands = 1,
     .most_operands = 2,

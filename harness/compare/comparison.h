@@ -2,16 +2,17 @@
 #ifndef HARNESS_COMPARE_COMPARISON_H
 #define HARNESS_COMPARE_COMPARISON_H
 
-#include "compare/results.h"
+#include "compare/cases.h"
 
 #define FALSE_DISCOVERY_RATE 0.05
 #define MOST_PAIRS 1000000
 
-/* A bit for each of the layout's settings. */
-typedef uint32_t setting_set;
-
+/* Two cases, at one distance between cores. */
 struct pair {
     const struct result_case *base, *other; /* the same case, for a baseline's own line */
+    struct distance distance;
+    bool is_minor; /* the two have more trials in common at another distance */
+    bool is_apart; /* they have none in common at any */
 };
 
 struct comparison {
@@ -22,7 +23,7 @@ struct comparison {
     /* Values that make a case the baseline, ending with NULL. The first `named` count for more. */
     const char *preferred[MOST_SETTINGS];
     size_t named;
-    double noise; /* a smaller relative difference is never clear */
+    double noise; /* the drift between runs: a smaller relative difference is never clear */
 
     /* From comparison_pair, in order of their settings. */
     struct pair *pairs;
@@ -30,7 +31,7 @@ struct comparison {
     size_t unpaired[2]; /* cases of each file that the other has no match for */
 
     /* From comparison_test. */
-    double *p_values; /* MOST_FIGURES for each pair; NAN where there is nothing to test */
+    double *p_values; /* for each series of each pair; NAN where there is nothing to test */
     size_t test_count;
     double cutoff;
 };
@@ -40,37 +41,37 @@ struct comparison {
  * none has an equal, with such a baseline from the first file. */
 bool comparison_pair(struct comparison *comparison, lw_error *error);
 
+/* For comparison_pair: replaces each pair by one for each distance at which both sides ran. */
+void comparison_split_by_distance(struct comparison *comparison);
+
 /* Tests every figure of every pair, as one family. */
 void comparison_test(struct comparison *comparison);
 
 void comparison_free(struct comparison *comparison);
 
-/* The settings that are not the same in every case. */
+/* The settings that are needed to tell the cases apart. */
 setting_set comparison_varying(const struct comparison *comparison);
 
 enum verdict {
     VERDICT_NONE, /* a baseline, or a figure that one side lacks */
     VERDICT_UNCLEAR,
-    VERDICT_UNPROVEN,   /* the samples do not overlap, but are too small for that to count */
-    VERDICT_CONFOUNDED, /* the machine changed between two runs by enough to explain it */
+    VERDICT_UNPROVEN, /* the samples do not overlap, but are too small for that to count */
+    VERDICT_APART,    /* the two never ran at the same distance */
     VERDICT_BETTER,
     VERDICT_WORSE
 };
 
 struct finding {
     enum verdict verdict;
-    struct estimate ratio; /* other over base */
+    struct estimate ratio; /* other over base, with its interval for a second run */
     double p;
     double worse_by; /* relative to the base; negative if better */
 };
 
-struct finding comparison_finding(const struct comparison *comparison, size_t pair, size_t figure);
+struct finding comparison_finding(const struct comparison *comparison, size_t pair, size_t series);
 
-/* Prints a table for each figure, and warnings. */
-void comparison_print(const struct comparison *comparison, FILE *out, FILE *warnings);
-
-/* Writes those of a case's settings as "name value, name value". */
-void case_label(const struct layout *layout, const struct result_case *measured,
-                setting_set settings, char *label, size_t size);
+/* The median of one side of a pair, with its interval for a second run. */
+struct estimate comparison_median(const struct comparison *comparison, const struct pair *pair,
+                                  const struct result_case *side, size_t series);
 
 #endif

@@ -1,5 +1,6 @@
 /* Numbers as spreadsheets write them: 1234.5, 1,234.5, 1.234,5, 1 234,5 and 1,2345E+03. */
 #include "compare/sheet.h"
+#include "frame/csv_writer.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -45,22 +46,30 @@ static double read_with(const char *text, char decimal_mark)
     return *rest || isinf(number) ? NAN : number;
 }
 
-static void learn_decimal_mark(struct sheet *sheet)
+void sheet_learn_from(struct sheet *sheet, const char *cell)
 {
-    for (size_t i = 0; i < sheet->cell_count && !sheet->decimal_mark; i++) {
-        bool not_dot = isnan(read_with(sheet->cells[i], '.'));
-        if (not_dot != (bool)isnan(read_with(sheet->cells[i], ',')))
-            sheet->decimal_mark = not_dot ? ',' : '.';
-    }
+    if (sheet->decimal_mark || !strpbrk(cell, ".,"))
+        return;
+    bool not_dot = isnan(read_with(cell, '.'));
+    if (not_dot != (bool)isnan(read_with(cell, ',')))
+        sheet->decimal_mark = not_dot ? ',' : '.';
 }
 
+void sheet_expect_below(struct sheet *sheet, const char *cell, double limit)
+{
+    double with_dot = read_with(cell, '.'), with_comma = read_with(cell, ',');
+    if (fmin(with_dot, with_comma) < limit && fmax(with_dot, with_comma) >= limit)
+        sheet->decimal_mark = with_dot < limit ? '.' : ',';
+}
+
+/* Where a number is due, more can mean none: a pool may be called "null", but no figure is. */
 static bool means_nothing(const char *cell)
 {
-    static const char *const spellings[] = {"", "NA", "N/A", "#N/A", "NaN", "null", "-"};
+    static const char *const spellings[] = {"", "N/A", "null", "-"};
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
         if (!strcasecmp(cell, spellings[i]))
             return true;
-    return false;
+    return csv_spells_missing(cell);
 }
 
 enum reading sheet_number(struct sheet *sheet, const char *cell, double *number)
@@ -76,7 +85,8 @@ enum reading sheet_number(struct sheet *sheet, const char *cell, double *number)
     if (isnan(*number) || isnan(with_comma)) {
         sheet->decimal_mark = isnan(*number) ? ',' : '.';
     } else {
-        learn_decimal_mark(sheet);
+        for (size_t i = 0; i < sheet->cell_count; i++)
+            sheet_learn_from(sheet, sheet->cells[i]);
         bool as_written = sheet->separator == ',' && !strchr(cell, ',');
         if (!sheet->decimal_mark && !as_written)
             return READ_AMBIGUOUS;

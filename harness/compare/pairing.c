@@ -14,8 +14,8 @@ static int compare_cases(const struct result_case *a, const struct result_case *
 {
     for (size_t set = 0; set < set_count; set++)
         for (size_t i = 0; i < order->setting_count; i++)
-            if (order->sets[set] >> i & 1 && strcmp(a->settings[i], b->settings[i]) != 0)
-                return strverscmp(a->settings[i], b->settings[i]);
+            if (order->sets[set] >> i & 1 && strcmp(case_setting(a, i), case_setting(b, i)) != 0)
+                return strverscmp(case_setting(a, i), case_setting(b, i));
     return 0;
 }
 
@@ -49,10 +49,10 @@ static struct span next_group(struct span *rest, const struct order *order, size
 
 static bool has_figures(const struct result_case *measured)
 {
-    size_t count = 0;
-    for (size_t figure = 0; figure < MOST_FIGURES; figure++)
-        count += measured->series[figure].count;
-    return count > 0;
+    for (size_t series = SERIES_FIGURES; series < measured->series_count; series++)
+        if (case_count(measured, series, ANY_DISTANCE))
+            return true;
+    return false;
 }
 
 /* Of equals, the one that is given first. A case with nothing measured comes last. */
@@ -65,8 +65,9 @@ static const struct result_case *baseline(const struct comparison *comparison,
         int score = has_figures(next) ? 4 * MOST_SETTINGS * MOST_SETTINGS : 0;
         for (size_t i = 0; i < comparison->layout->setting_count; i++)
             for (size_t rank = 0; comparison->by >> i & 1 && comparison->preferred[rank]; rank++)
-                if (!strcmp(next->settings[i], comparison->preferred[rank]))
+                if (!strcmp(case_setting(next, i), comparison->preferred[rank]))
                     score += rank < comparison->named ? MOST_SETTINGS : 1;
+        score = 2 * score + case_has_default_parameters(comparison->layout, next);
         if (score > best_score) {
             best_score = score;
             best = next;
@@ -78,11 +79,8 @@ static const struct result_case *baseline(const struct comparison *comparison,
 static void add_pair(struct comparison *comparison, const struct result_case *base,
                      const struct result_case *other)
 {
-    size_t count = comparison->pair_count++;
-    if (!(count & (count + 1)))
-        comparison->pairs =
-            must(reallocarray(comparison->pairs, 2 * count + 1, sizeof(struct pair)));
-    comparison->pairs[count] = (struct pair){base, other};
+    comparison->pairs = grown(comparison->pairs, comparison->pair_count, sizeof(struct pair));
+    comparison->pairs[comparison->pair_count++] = (struct pair){.base = base, .other = other};
 }
 
 static void pair_with(struct comparison *comparison, const struct result_case *base,
@@ -96,19 +94,20 @@ static void pair_with(struct comparison *comparison, const struct result_case *b
 static bool has_none_of(const struct result_case *measured, const struct order *order, size_t set)
 {
     for (size_t i = 0; i < order->setting_count; i++)
-        if (order->sets[set] >> i & 1 && *measured->settings[i])
+        if (order->sets[set] >> i & 1 && *case_setting(measured, i))
             return false;
     return true;
 }
 
-/* Other libraries' pools have no policy or capacity, so they join the group of each. */
+/* Other libraries' pools have no policy, capacity or other lane settings, so they join the group of
+ * each. */
 static void pair_within(struct comparison *comparison)
 {
     const struct layout *layout = comparison->layout;
-    setting_set optional = 0;
+    setting_set optional = layout->listed & ~comparison->by;
     for (size_t i = 0; i < layout->setting_count; i++)
         if (!strcmp(layout->settings[i], "policy") || !strcmp(layout->settings[i], "capacity"))
-            optional |= 1U << i & ~comparison->by;
+            optional |= setting_bit(i) & ~comparison->by;
     struct order order = {layout->setting_count,
                           {~(optional | comparison->by), optional, comparison->by}};
     for (struct span rest = sorted(comparison->first, &order); rest.count;) {
@@ -152,8 +151,42 @@ static setting_set differences(const struct layout *layout, const struct result_
 {
     setting_set differ = 0;
     for (size_t i = 0; i < layout->setting_count; i++)
-        differ |= (setting_set)(strcmp(a->settings[i], b->settings[i]) != 0) << i;
+        differ |= (setting_set)(strcmp(case_setting(a, i), case_setting(b, i)) != 0) << i;
     return differ;
+}
+
+/* A parameter that has one value for each backend adds nothing to the backend's name. */
+static setting_set varying_parameters(const struct comparison *comparison)
+{
+    const struct layout *layout = comparison->layout;
+    struct span all = {must(calloc(2 * comparison->pair_count, sizeof(struct result_case *))), 0};
+    for (size_t i = 0; i < comparison->pair_count; i++) {
+        all.cases[all.count++] = (struct result_case *)comparison->pairs[i].base;
+        all.cases[all.count++] = (struct result_case *)comparison->pairs[i].other;
+    }
+    struct order order = {layout->setting_count, {layout->backends, 0, 0}};
+    qsort_r(all.cases, all.count, sizeof(struct result_case *), in_order, &order);
+    setting_set varying = 0;
+    for (size_t i = 1; i < all.count; i++)
+        if (!compare_cases(all.cases[i - 1], all.cases[i], &order, 1))
+            varying |= differences(layout, all.cases[i - 1], all.cases[i]);
+    free(all.cases);
+    return varying & layout->parameters;
+}
+
+/* A peer's lack of a lane's settings needs no column for each. */
+static setting_set varying_where_given(const struct comparison *comparison)
+{
+    const char *seen[MOST_SETTINGS] = {0};
+    setting_set varying = 0;
+    for (size_t at = 0; at < 2 * comparison->pair_count; at++)
+        for (size_t i = 0; i < comparison->layout->setting_count; i++) {
+            const struct pair *pair = &comparison->pairs[at / 2];
+            const char *value = case_setting(at % 2 ? pair->other : pair->base, i);
+            varying |= *value && seen[i] && strcmp(seen[i], value) != 0 ? setting_bit(i) : 0;
+            seen[i] = *value ? value : seen[i];
+        }
+    return varying;
 }
 
 setting_set comparison_varying(const struct comparison *comparison)
@@ -164,7 +197,9 @@ setting_set comparison_varying(const struct comparison *comparison)
         varying |= differences(comparison->layout, comparison->pairs[0].base, pair->base) |
                    differences(comparison->layout, pair->base, pair->other);
     }
-    return varying;
+    varying &= ~comparison->layout->listed | varying_where_given(comparison);
+    setting_set parameters = varying & comparison->layout->parameters;
+    return (varying & ~parameters) | (parameters ? varying_parameters(comparison) : 0);
 }
 
 static bool refuse_files(const struct comparison *comparison, lw_error *error)
@@ -180,16 +215,29 @@ static bool refuse_files(const struct comparison *comparison, lw_error *error)
                    comparison->first->name, labels[0], comparison->second->name, labels[1]);
 }
 
+/* Failing equals, the files may be two runs with different --set, or of different backends. A
+ * setting that one file knows nothing of, as an older one would not, is never held against a pair.
+ */
+static void pair_files(struct comparison *comparison)
+{
+    const struct layout *layout = comparison->layout;
+    setting_set unknown = (layout->listed | layout->parameters) &
+                          ~(comparison->first->filled & comparison->second->filled);
+    const setting_set attempts[] = {0, layout->listed | layout->parameters, comparison->by};
+    if (comparison->by_given)
+        pair_across(comparison, comparison->by | unknown);
+    for (size_t i = 0; !comparison->by_given && !comparison->pair_count && i < COUNT_OF(attempts);
+         i++)
+        pair_across(comparison, attempts[i] | unknown);
+}
+
 bool comparison_pair(struct comparison *comparison, lw_error *error)
 {
-    if (!comparison->second)
-        pair_within(comparison);
-    if (comparison->second && !comparison->by_given)
-        pair_across(comparison, 0);
-    if (comparison->second && !comparison->pair_count)
-        pair_across(comparison, comparison->by);
+    (comparison->second ? pair_files : pair_within)(comparison);
     if (comparison->second && !comparison->pair_count)
         return refuse_files(comparison, error);
-    return comparison->pair_count <= MOST_PAIRS ||
-           failure(error, "more than %d pairs to compare; split the file", MOST_PAIRS);
+    if (comparison->pair_count > MOST_PAIRS)
+        return failure(error, "more than %d pairs to compare; split the file", MOST_PAIRS);
+    comparison_split_by_distance(comparison);
+    return true;
 }

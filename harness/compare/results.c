@@ -1,129 +1,25 @@
-#include "compare/results.h"
-#include "compare/sheet.h"
+#include "compare/cases.h"
+#include "compare/loader.h"
+#include "frame/csv_writer.h"
+#include "frame/names.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define ABSENT SIZE_MAX
-
 const char *const fact_columns[FACT_COUNT] = {"machine", "machine_cpus", "kernel", "compiler",
                                               "flags"};
 
-/* Each kind of result has some of these. */
-#define USUAL_FIGURES                                                                              \
-    "tasks_per_s ops_per_s wait_p50_ns wait_p99_ns op_p50_ns op_p99_ns call_p50_ns "               \
-    "call_p99_ns unit_ns"
+/* No round trip between cores takes this long, so 74,953 there has decimals. */
+#define LONGEST_ROUND_TRIP_NS 10000
 
-struct loader {
-    struct results *results;
-    struct layout *layout;
-    void *tree; /* of cases, by text */
-
-    char *header[SHEET_MOST_COLUMNS];
-    size_t header_size;
-    bool mapped; /* the positions below follow this header */
-    size_t format, kind, status, settings[MOST_SETTINGS], series[SERIES_COUNT], facts[FACT_COUNT];
-    size_t cells_needed;
-    size_t most_cells; /* the header's, or the first row's if rows end with spare separators */
-};
-
-size_t layout_setting(const struct layout *layout, const char *column)
-{
-    size_t at = 0;
-    while (at < layout->setting_count && !sheet_names(column, layout->settings[at]))
-        at++;
-    return at;
-}
-
-static size_t position(const struct loader *loader, const char *column, size_t from)
-{
-    for (size_t at = from; *column && at < loader->header_size; at++)
-        if (sheet_names(loader->header[at], column))
-            return at;
-    return ABSENT;
-}
-
-static bool locate(struct loader *loader, const char *column, size_t *at, lw_error *error)
-{
-    *at = position(loader, column, 0);
-    if (*at == ABSENT)
-        return true;
-    if (*at >= loader->cells_needed)
-        loader->cells_needed = *at + 1;
-    return position(loader, column, *at + 1) == ABSENT ||
-           failure(error, "the header has two columns called \"%s\"", column);
-}
-
-static void forget_header(struct loader *loader)
-{
-    while (loader->header_size)
-        free(loader->header[--loader->header_size]);
-}
-
-static bool take_header(struct sheet *sheet, void *arg, lw_error *error)
-{
-    struct loader *loader = arg;
-    forget_header(loader);
-    for (size_t i = 0; i < sheet->cell_count; i++)
-        loader->header[loader->header_size++] = must(strdup(sheet->cells[i]));
-    loader->mapped = false;
-    loader->cells_needed = 0;
-    loader->most_cells = sheet->cell_count;
-    return locate(loader, "format", &loader->format, error) &&
-           locate(loader, "kind", &loader->kind, error) &&
-           locate(loader, "status", &loader->status, error);
-}
-
-static bool complete_layout(struct loader *loader, const char *kind, lw_error *error)
-{
-    struct layout *layout = loader->layout;
-    const char *settings = *kind ? layout->settings_of(kind) : NULL;
-    if (!settings)
-        return failure(error, "rows of kind \"%.40s\" are not repetitions that can be compared",
-                       kind);
-    (void)snprintf(layout->kind, sizeof layout->kind, "%s", kind);
-    while (layout->setting_count < MOST_SETTINGS &&
-           next_column(&settings, layout->settings[layout->setting_count]))
-        layout->setting_count++;
-
-    const char *figures = layout->figures ? layout->figures : USUAL_FIGURES;
-    char figure[COLUMN_NAME_SIZE];
-    size_t count = 0;
-    while (count < MOST_FIGURES && next_column(&figures, figure))
-        if (layout->figures || position(loader, figure, 0) != ABSENT)
-            memcpy(layout->series[count++], figure, sizeof figure);
-    (void)snprintf(layout->series[SERIES_LOSS], COLUMN_NAME_SIZE, "loss");
-    (void)snprintf(layout->series[SERIES_CORE_TO_CORE], COLUMN_NAME_SIZE, "core_to_core_ns");
-    (void)snprintf(layout->series[SERIES_OVERSUBSCRIBED], COLUMN_NAME_SIZE, "oversubscribed");
-    return count || failure(error, "the header has none of the columns " USUAL_FIGURES
-                                   "; name one with --figure");
-}
-
-static bool map_columns(struct loader *loader, lw_error *error)
-{
-    const struct layout *layout = loader->layout;
-    bool found = true;
-    for (size_t i = 0; found && i < layout->setting_count; i++) {
-        found = locate(loader, layout->settings[i], &loader->settings[i], error);
-        if (loader->settings[i] == ABSENT)
-            loader->results->absent = layout->settings[i];
-    }
-    for (size_t i = 0; found && i < FACT_COUNT; i++)
-        found = locate(loader, fact_columns[i], &loader->facts[i], error);
-    for (size_t i = 0; found && i < SERIES_COUNT; i++) {
-        found = locate(loader, layout->series[i], &loader->series[i], error);
-        if (i < MOST_FIGURES && *layout->series[i] && loader->series[i] == ABSENT)
-            return failure(error, "the header has no column \"%s\"", layout->series[i]);
-    }
-    return loader->mapped = found;
-}
-
-/* Without the apostrophe that keeps a spreadsheet from running it. */
+/* Without the apostrophe that keeps a spreadsheet from running it, or R from taking it for NA. */
 static const char *text_at(const struct sheet *sheet, size_t at)
 {
-    return at < sheet->cell_count ? sheet->cells[at] + (*sheet->cells[at] == '\'') : "";
+    const char *cell = at < sheet->cell_count ? sheet->cells[at] : "";
+    return csv_spells_missing(cell) ? "" : cell + (*cell == '\'');
 }
 
 static bool refuse_number(const char *column, const char *cell, enum reading reading,
@@ -134,6 +30,28 @@ static bool refuse_number(const char *column, const char *cell, enum reading rea
                        ? "may or may not have decimals; save numbers without thousands "
                          "separators, with a decimal point, and with commas between columns"
                        : "is not a number of 0 or more");
+}
+
+/* NAN for an empty cell, or an absent column. */
+static bool number_at(struct sheet *sheet, size_t at, const char *column, double *number,
+                      lw_error *error)
+{
+    enum reading reading =
+        at == ABSENT ? READ_NOTHING : sheet_number(sheet, sheet->cells[at], number);
+    if (reading == READ_NOTHING)
+        *number = NAN;
+    return reading <= READ_NOTHING || refuse_number(column, sheet->cells[at], reading, error);
+}
+
+static void drop_row_name(struct loader *loader, struct sheet *sheet)
+{
+    if (!loader->mapped)
+        loader->has_row_names = sheet->cell_count == loader->header_size + 1 &&
+                                loader->kind == loader->format + 1 &&
+                                !strcmp(sheet->cells[loader->kind], "1");
+    if (loader->has_row_names)
+        memmove((void *)sheet->cells, (const void *)(sheet->cells + 1),
+                --sheet->cell_count * sizeof *sheet->cells);
 }
 
 static bool check_shape(struct loader *loader, struct sheet *sheet, lw_error *error)
@@ -154,6 +72,7 @@ static bool check_shape(struct loader *loader, struct sheet *sheet, lw_error *er
 
 static bool check_row(struct loader *loader, struct sheet *sheet, lw_error *error)
 {
+    drop_row_name(loader, sheet);
     if (!check_shape(loader, sheet, error))
         return false;
     double format;
@@ -162,12 +81,12 @@ static bool check_row(struct loader *loader, struct sheet *sheet, lw_error *erro
                        sheet->cells[loader->format],
                        format > 1 ? "use a newer one" : "remove rows that are not results");
     const char *kind = text_at(sheet, loader->kind);
-    if (!*loader->layout->kind && !complete_layout(loader, kind, error))
+    if (!*loader->layout->kind && !loader_complete_layout(loader, kind, error))
         return false;
-    if (strcmp(kind, loader->layout->kind) != 0)
+    if (!names_match(kind, loader->layout->kind))
         return failure(error, "results of kind \"%.40s\" cannot be compared with \"%s\"", kind,
                        loader->layout->kind);
-    return loader->mapped || (map_columns(loader, error) && check_shape(loader, sheet, error));
+    return loader->mapped || (loader_map_columns(loader, error) && check_shape(loader, sheet, error));
 }
 
 static void copy_printable(char *to, const char *from, size_t length)
@@ -177,26 +96,83 @@ static void copy_printable(char *to, const char *from, size_t length)
     to[length] = '\0';
 }
 
-/* Adds a setting to the case's text. Numbers get one spelling, so that 1E+06 meets 1000000. */
-static bool add_setting(struct result_case *wanted, struct sheet *sheet, const char *column,
-                        const char *cell, lw_error *error)
+#define DIGITS_SIZE 32
+
+/* Gives a number one spelling, so that 1E+06 and 1000000.0 meet 1000000. */
+static enum reading respell(struct sheet *sheet, const char **cell, char digits[DIGITS_SIZE])
 {
-    char digits[32];
     double number;
-    if (isdigit((unsigned char)*cell) && cell[strspn(cell, "0123456789")]) {
-        enum reading reading = sheet_number(sheet, cell, &number);
-        if (reading == READ_AMBIGUOUS)
-            return refuse_number(column, cell, reading, error);
-        if (reading == READ_NUMBER) {
-            (void)snprintf(digits, sizeof digits, "%.16g", number);
-            cell = digits;
-        }
+    if (!isdigit((unsigned char)**cell) || !(*cell)[strspn(*cell, "0123456789")])
+        return READ_TEXT;
+    enum reading reading = sheet_number(sheet, *cell, &number);
+    if (reading == READ_NUMBER) {
+        (void)snprintf(digits, DIGITS_SIZE, "%.16g", number);
+        *cell = digits;
     }
-    size_t length = strlen(cell);
-    if (wanted->text_size + length >= MOST_SETTING_BYTES)
+    return reading;
+}
+
+/* The values of a row's settings, which may point into the rest of it. */
+struct settings {
+    const char *values[MOST_SETTINGS];
+    char digits[MOST_SETTINGS][DIGITS_SIZE];
+    char list[MOST_SETTING_BYTES];
+};
+
+static bool read_listed(struct loader *loader, const char *list, struct settings *read,
+                        lw_error *error)
+{
+    struct layout *layout = loader->layout;
+    if (snprintf(read->list, sizeof read->list, "%s", list) >= (int)sizeof read->list)
         return failure(error, "the settings take more than %d bytes", MOST_SETTING_BYTES);
-    copy_printable(wanted->text + wanted->text_size, cell, length);
-    wanted->text_size += length + 1;
+    for (char *rest = read->list; rest;) {
+        char *value = strsep(&rest, " ");
+        const char *name = strsep(&value, "=");
+        size_t at, known = layout->setting_count;
+        if (!*name && !value)
+            continue;
+        if (!*name || !value)
+            return failure(error, "settings is \"%.60s\", which is not a list of NAME=VALUE", list);
+        if (!layout_add_setting(layout, name, &at, error))
+            return false;
+        if (at == known) {
+            layout->listed |= setting_bit(at);
+            loader->settings[at] = ABSENT;
+        }
+        read->values[at] = value;
+    }
+    return true;
+}
+
+static bool read_settings(struct loader *loader, struct sheet *sheet, struct settings *read,
+                          lw_error *error)
+{
+    for (size_t i = 0; i < loader->layout->setting_count; i++) {
+        const char **value = &read->values[i];
+        *value = loader->defaults[i] ? loader->defaults[i] : text_at(sheet, loader->settings[i]);
+        if (!(loader->names & setting_bit(i)) &&
+            respell(sheet, value, read->digits[i]) == READ_AMBIGUOUS)
+            return refuse_number(loader->layout->settings[i], *value, READ_AMBIGUOUS, error);
+    }
+    return read_listed(loader, text_at(sheet, loader->listed), read, error);
+}
+
+/* A case's text is an empty string, then the number and the value of each setting that it has. */
+static bool write_text(struct result_case *wanted, const struct layout *layout,
+                       const struct settings *read, lw_error *error)
+{
+    wanted->text[wanted->text_size++] = '\0';
+    for (size_t i = 0; i < layout->setting_count; i++) {
+        size_t length = strlen(read->values[i]);
+        if (!length)
+            continue;
+        if (wanted->text_size + length + 2 > MOST_SETTING_BYTES)
+            return failure(error, "the settings take more than %d bytes", MOST_SETTING_BYTES);
+        wanted->text[wanted->text_size++] = (char)i;
+        wanted->starts[i] = (uint16_t)wanted->text_size;
+        copy_printable(wanted->text + wanted->text_size, read->values[i], length);
+        wanted->text_size += length + 1;
+    }
     return true;
 }
 
@@ -208,21 +184,14 @@ static int by_text(const void *left, const void *right)
                                          : 1;
 }
 
-/* Makes room for one more in an array that doubles. */
-static void *grown(void *array, size_t count, size_t size)
-{
-    return count & (count + 1) ? array : must(reallocarray(array, 2 * count + 1, size));
-}
-
 static struct result_case *add_case(struct loader *loader, const struct result_case *wanted)
 {
-    struct result_case *added = must(calloc(1, sizeof *added + wanted->text_size));
+    struct result_case *added = must(malloc(sizeof *added + wanted->text_size));
+    *added = *wanted;
     added->text = memcpy(added + 1, wanted->text, wanted->text_size);
-    added->text_size = wanted->text_size;
-    const char *next = added->text;
-    for (size_t i = 0; i < loader->layout->setting_count; i++, next += strlen(next) + 1)
-        added->settings[i] = next;
     struct results *results = loader->results;
+    for (size_t i = 0; i < MOST_SETTINGS; i++)
+        results->filled |= added->starts[i] ? setting_bit(i) : 0;
     results->cases = grown(results->cases, results->case_count, sizeof(struct result_case *));
     results->cases[results->case_count++] = added;
     must(tsearch(added, &loader->tree, by_text));
@@ -232,11 +201,11 @@ static struct result_case *add_case(struct loader *loader, const struct result_c
 static struct result_case *case_of_row(struct loader *loader, struct sheet *sheet, lw_error *error)
 {
     char text[MOST_SETTING_BYTES];
-    struct result_case wanted = {.text = text};
-    for (size_t i = 0; i < loader->layout->setting_count; i++)
-        if (!add_setting(&wanted, sheet, loader->layout->settings[i],
-                         text_at(sheet, loader->settings[i]), error))
-            return NULL;
+    struct result_case wanted = {.text = text, .series_count = loader->layout->series_count};
+    struct settings read;
+    if (!read_settings(loader, sheet, &read, error) ||
+        !write_text(&wanted, loader->layout, &read, error))
+        return NULL;
     struct result_case **found = tfind(&wanted, &loader->tree, by_text);
     if (found)
         return *found;
@@ -246,47 +215,85 @@ static struct result_case *case_of_row(struct loader *loader, struct sheet *shee
     return NULL;
 }
 
-static void note_fact(char *seen[2], const char *cell)
+static void note_facts(struct loader *loader, struct sheet *sheet, struct result_case *measured)
 {
-    char fact[200];
-    if (!*cell || seen[1] || (seen[0] && !strcmp(seen[0], cell)))
-        return;
-    copy_printable(fact, cell, strnlen(cell, sizeof fact - 1));
-    if (!seen[0] || strcmp(seen[0], fact) != 0)
-        seen[seen[0] != NULL] = must(strdup(fact));
+    for (size_t i = 0; i < FACT_COUNT; i++) {
+        char **seen = loader->results->facts[i];
+        const char *cell = text_at(sheet, loader->facts[i]);
+        char digits[DIGITS_SIZE], fact[200];
+        if (!*cell || seen[1] || (seen[0] && !strcmp(seen[0], cell)))
+            continue;
+        (void)respell(sheet, &cell, digits);
+        copy_printable(fact, cell, strnlen(cell, sizeof fact - 1));
+        if (!seen[0] || strcmp(seen[0], fact) != 0)
+            seen[seen[0] != NULL] = must(strdup(fact));
+    }
+    const char *plugin = text_at(sheet, loader->plugin);
+    if (!*measured->plugin)
+        (void)snprintf(measured->plugin, sizeof measured->plugin, "%s", plugin);
+    loader->results->mixes_plugins |=
+        *plugin && strncmp(measured->plugin, plugin, sizeof measured->plugin - 1) != 0;
+}
+
+static bool note_caveats(const struct loader *loader, struct sheet *sheet,
+                         struct result_case *measured, lw_error *error)
+{
+    for (size_t i = 0; i < COUNTED_CAVEATS; i++) {
+        double number;
+        if (!number_at(sheet, loader->caveats[i], caveat_columns[i], &number, error))
+            return false;
+        measured->caveats[i] |= number > 0;
+    }
+    enum caveat of_order = caveat_of_order(text_at(sheet, loader->order));
+    if (of_order < CAVEAT_COUNT)
+        measured->caveats[of_order] = true;
+    return true;
 }
 
 static bool take_row(struct sheet *sheet, void *arg, lw_error *error)
 {
     struct loader *loader = arg;
-    struct result_case *measured =
-        check_row(loader, sheet, error) ? case_of_row(loader, sheet, error) : NULL;
+    if (!check_row(loader, sheet, error))
+        return false;
+    sheet_expect_below(sheet, text_at(sheet, loader->series[SERIES_DISTANCE]),
+                       LONGEST_ROUND_TRIP_NS);
+    struct result_case *measured = case_of_row(loader, sheet, error);
     if (!measured)
         return false;
-    for (size_t i = 0; i < FACT_COUNT; i++)
-        note_fact(loader->results->facts[i], text_at(sheet, loader->facts[i]));
+    note_facts(loader, sheet, measured);
 
     const char *status = text_at(sheet, loader->status);
-    if (*status && !sheet_names(status, "ok")) {
+    bool disturbed = names_match(status, "disturbed");
+    if (*status && !disturbed && !names_match(status, "ok")) {
         measured->failures++;
         copy_printable(measured->failure, status, strnlen(status, sizeof measured->failure - 1));
         return true;
     }
-    for (size_t i = 0; i < SERIES_COUNT; i++) {
-        if (loader->series[i] == ABSENT)
-            continue;
-        double number;
-        const char *cell = sheet->cells[loader->series[i]];
-        enum reading reading = sheet_number(sheet, cell, &number);
-        if (reading == READ_NOTHING)
-            continue;
-        if (reading != READ_NUMBER)
-            return refuse_number(loader->layout->series[i], cell, reading, error);
-        struct series *series = &measured->series[i];
-        series->values = grown(series->values, series->count, sizeof number);
-        series->values[series->count++] = number;
+    size_t width = measured->series_count;
+    measured->trials = grown(measured->trials, measured->trial_count, width * sizeof(double));
+    double *trial = measured->trials + width * measured->trial_count++;
+    for (size_t i = 0; i < width; i++)
+        if (!number_at(sheet, loader->series[i], loader->layout->series[i], &trial[i], error))
+            return false;
+    trial[SERIES_DISTURBED] = disturbed;
+    measured->disturbed_count += disturbed;
+    measured->caveats[CAVEAT_DISTURBED] = measured->disturbed_count == measured->trial_count;
+    return note_caveats(loader, sheet, measured, error);
+}
+
+/* A run numbers the trials of a case from 1, so two rows with one number differ in something. */
+static bool may_pool_cases(const struct results *results)
+{
+    bool repeats = false;
+    for (size_t i = 0; i < results->case_count && !repeats; i++) {
+        double *values;
+        struct sample reps = case_sample(results->cases[i], SERIES_REP, ANY_DISTANCE, &values);
+        repeats = reps.count < case_trials(results->cases[i], ANY_DISTANCE);
+        for (size_t at = 1; at < reps.count; at++)
+            repeats |= reps.values[at] == reps.values[at - 1];
+        free(values);
     }
-    return true;
+    return repeats;
 }
 
 static void keep(void *measured)
@@ -300,22 +307,31 @@ bool results_read(struct results *results, FILE *file, const char *name, struct 
     *results = (struct results){.name = name};
     struct loader loader = {.results = results, .layout = layout};
     bool read =
-        sheet_read(file, name, &(struct sheet_reader){take_header, take_row, &loader}, error);
-    forget_header(&loader);
+        sheet_read(file, name, &(struct sheet_reader){loader_take_header, take_row, &loader}, error);
+    loader_forget_header(&loader);
     tdestroy(loader.tree, keep);
-    for (size_t i = 0; read && i < results->case_count; i++) {
-        struct series *series = results->cases[i]->series;
-        for (size_t which = 0; which < SERIES_COUNT; which++)
-            stats_sample(series[which].values, series[which].count);
-    }
+    if (read && results->absent && !may_pool_cases(results))
+        results->absent = NULL;
     return read && (results->case_count || failure(error, "%s has a header but no rows", name));
+}
+
+bool results_load(struct results *results, const char *path, struct layout *layout, lw_error *error)
+{
+    if (!strcmp(path, "-"))
+        return results_read(results, stdin, "standard input", layout, error);
+    *results = (struct results){0};
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return failure(error, "cannot open %s: %s", path, strerror(errno));
+    bool read = results_read(results, file, path, layout, error);
+    (void)fclose(file);
+    return read;
 }
 
 void results_free(struct results *results)
 {
     for (size_t i = 0; i < results->case_count; i++) {
-        for (size_t series = 0; series < SERIES_COUNT; series++)
-            free(results->cases[i]->series[series].values);
+        free(results->cases[i]->trials);
         free(results->cases[i]);
     }
     free(results->cases);

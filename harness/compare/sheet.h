@@ -1,5 +1,6 @@
-/* Reading a result CSV, as the harness wrote it or as a spreadsheet saved it again: with a
- * byte-order mark, any line ends, semicolons or tabs, titles, blank rows and regional numbers. */
+/* Reading a result CSV, as the harness wrote it or as R, pandas or a spreadsheet saved it again:
+ * with a byte-order mark, any line ends, semicolons or tabs, titles, blank rows, regional numbers.
+ */
 #ifndef HARNESS_COMPARE_SHEET_H
 #define HARNESS_COMPARE_SHEET_H
 
@@ -32,13 +33,16 @@ struct sheet_reader {
 /* Reads to the end of file, or to the first error, whose message names the file and line. */
 bool sheet_read(FILE *file, const char *name, const struct sheet_reader *reader, lw_error *error);
 
-/* Whether a header's cell names column, whatever its case, and with ' ' or '-' for '_'. */
-bool sheet_names(const char *cell, const char *column);
-
 enum reading { READ_NUMBER, READ_NOTHING, READ_TEXT, READ_AMBIGUOUS };
 
 /* A cell of this row as a number, which is finite and not negative. Whether 1,234 has decimals is
- * told from the other numbers of the file so far, and is otherwise ambiguous. */
+ * told from the numbers around it, and is otherwise ambiguous. */
 enum reading sheet_number(struct sheet *sheet, const char *cell, double *number);
+
+/* Learns the decimal mark from any cell, if only one mark makes it a number. */
+void sheet_learn_from(struct sheet *sheet, const char *cell);
+
+/* Learns it from a cell that is known to be below that limit. */
+void sheet_expect_below(struct sheet *sheet, const char *cell, double limit);
 
 #endif

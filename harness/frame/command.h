@@ -17,6 +17,9 @@ struct command {
      * and the sweep is planned, run and printed. With both, run is called and does those steps. */
     int (*run)(const struct arguments *arguments);
     const struct experiment *experiment;
+    /* Optional, where the columns depend on the options: points sweep->experiment at a fuller one,
+     * which lasts as long as the process, and calls sweep_plan. */
+    bool (*plan)(struct sweep *sweep, const struct arguments *arguments, lw_error *error);
 };
 
 /* NULL if this build has none of that name. */
@@ -25,5 +28,9 @@ const struct command *command_find(const char *name);
 /* As arguments_parse, against all the options that command takes. */
 bool command_parse(const struct command *command, struct arguments *arguments, char *const *words,
                    size_t word_count, lw_error *error);
+
+/* Plans the sweep of a command that has an experiment. Call sweep_free afterwards, in any case. */
+bool command_plan(const struct command *command, struct sweep *sweep,
+                  const struct arguments *arguments, lw_error *error);
 
 #endif

@@ -20,6 +20,14 @@ unsigned cores_available(lw_error *error)
     return topology ? lw_topology_places(topology) : 0;
 }
 
+bool cores_include(unsigned count, unsigned cpu)
+{
+    for (unsigned place = 0; place < count; place++)
+        if (lw_topology_cpu(topology, place) == cpu)
+            return true;
+    return false;
+}
+
 bool cores_confine(unsigned count, lw_error *error)
 {
     confined = count;

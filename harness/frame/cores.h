@@ -7,6 +7,9 @@
 /* How many the harness may use; 0 on failure. Call it once before any of the others. */
 unsigned cores_available(lw_error *error);
 
+/* Whether the kernel's CPU of that number is among the first count. */
+bool cores_include(unsigned count, unsigned cpu);
+
 /* Confines the whole process to the first count. */
 bool cores_confine(unsigned count, lw_error *error);
 

@@ -9,11 +9,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool csv_spells_missing(const char *text)
+{
+    static const char *const spellings[] = {"NA", "NaN", "nan", "<NA>", "#N/A"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (*text == *spellings[i] && !strcmp(text, spellings[i]))
+            return true;
+    return false;
+}
+
 static void print_text(FILE *line, const char *text)
 {
     char guarded[520];
-    (void)snprintf(guarded, sizeof guarded, "%s%s",
-                   *text && strchr(CSV_GUARDED_STARTS, *text) ? "'" : "", text);
+    bool guard = (*text && strchr(CSV_GUARDED_STARTS, *text)) || csv_spells_missing(text);
+    (void)snprintf(guarded, sizeof guarded, "%s%s", guard ? "'" : "", text);
     /* Semicolons and tabs are quoted too: some spreadsheets split on them. */
     if (strpbrk(text, ",\"\r\n;\t") || (*text && (*text == ' ' || text[strlen(text) - 1] == ' ')))
         (void)csv_fwrite(line, guarded, strlen(guarded));

@@ -8,6 +8,10 @@
  * apostrophe. So is text that starts with an apostrophe: a reader drops the first, always. */
 #define CSV_GUARDED_STARTS "=+-@\t\r'"
 
+/* Whether it is how R, pandas or a spreadsheet spells an empty cell. A name that happens to be
+ * spelt so gets the apostrophe too. */
+bool csv_spells_missing(const char *text);
+
 struct csv_writer {
     const char *path, *columns; /* the caller's */
     int fd;

@@ -1,6 +1,9 @@
 #include "frame/machine.h"
+#include "frame/report.h"
 
 #include "build_facts.h"
+
+#include <laneway/clock.h>
 
 #include <stdio.h>
 #include <string.h>
@@ -9,26 +12,30 @@
 #include <time.h>
 #include <unistd.h>
 
-/* x86 names its processor; Arm gives only a part number. */
+/* A hypervisor may give a whole family one name, and Arm gives none, so the numbers follow. */
 static void read_processor(char *name, size_t size)
 {
+    static const struct {
+        const char *field, *word;
+    } wanted[] = {
+        {"model name", ""},        {"cpu family", "family "},           {"model", "model "},
+        {"stepping", "stepping "}, {"CPU implementer", "implementer "}, {"CPU part", "part "}};
     FILE *file = fopen("/proc/cpuinfo", "re");
-    if (!file)
-        return;
-    char line[256];
-    while (fgets(line, sizeof line, file)) {
-        const char *colon = strstr(line, ": ");
-        if (colon && (strstr(line, "model name") == line || strstr(line, "CPU part") == line)) {
-            (void)snprintf(name, size, "%.*s", (int)strcspn(colon + 2, "\n"), colon + 2);
-            break;
+    for (size_t i = 0; file && i < COUNT_OF(wanted) && fseek(file, 0, SEEK_SET) == 0; i++)
+        for (char line[256]; fgets(line, sizeof line, file) && *line != '\n';) {
+            const char *colon = strstr(line, ": ");
+            line[strcspn(line, "\t:")] = '\0';
+            if (colon && !strcmp(line, wanted[i].field))
+                add_to_list(name, size, ", ", "%s%.*s", wanted[i].word,
+                            (int)strcspn(colon + 2, "\n"), colon + 2);
         }
-    }
-    (void)fclose(file);
+    if (file)
+        (void)fclose(file);
 }
 
 void machine_describe(struct row *row)
 {
-    static char processor[128];
+    static char processor[160];
     if (!*processor)
         read_processor(processor, sizeof processor);
     struct utsname system = {0};
@@ -53,11 +60,13 @@ struct usage usage_now(void)
     (void)clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     (void)getrusage(RUSAGE_SELF, &used);
     return (struct usage){LW_SECONDS((uint64_t)cpu.tv_sec) + (uint64_t)cpu.tv_nsec,
-                          (uint64_t)(used.ru_nvcsw + used.ru_nivcsw)};
+                          (uint64_t)(used.ru_nvcsw + used.ru_nivcsw), lw_now()};
 }
 
 void usage_describe(struct row *row, struct usage before, struct usage after)
 {
     row_set_count(row, "cpu_ns", after.cpu_ns - before.cpu_ns);
+    row_set_real(row, "cpus_busy",
+                 (double)(after.cpu_ns - before.cpu_ns) / (double)(after.at_ns - before.at_ns));
     row_set_count(row, "context_switches", after.context_switches - before.context_switches);
 }

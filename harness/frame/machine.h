@@ -10,10 +10,10 @@ void machine_describe(struct row *row);
 
 /* What the whole process has used so far. */
 struct usage {
-    uint64_t cpu_ns, context_switches;
+    uint64_t cpu_ns, context_switches, at_ns;
 };
 
-#define USAGE_COLUMNS " cpu_ns context_switches "
+#define USAGE_COLUMNS " cpu_ns cpus_busy context_switches "
 
 struct usage usage_now(void);
 

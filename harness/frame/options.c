@@ -1,4 +1,5 @@
 #include "frame/options.h"
+#include "frame/names.h"
 #include "frame/plugins.h"
 #include "frame/table.h"
 
@@ -69,22 +70,13 @@ static void list_choices(const struct option_spec *spec, char *list, size_t size
         add_to_list(list, size, ", ", "%s", "peers");
 }
 
-static bool same_name(const char *a, const char *b)
-{
-    for (; *a && *b; a++, b++)
-        if (tolower((unsigned char)*a) != tolower((unsigned char)*b) &&
-            !(strchr("-_", *a) && strchr("-_", *b)))
-            return false;
-    return *a == *b;
-}
-
 /* An exact name wins over one that differs only in case. */
 static uint64_t find_choice(const struct option_spec *spec, const char *text)
 {
     uint64_t found = NO_CHOICE;
     for (size_t i = 0; spec->choice(i); i++)
         if (!strcmp(spec->choice(i), text) ||
-            (found == NO_CHOICE && same_name(spec->choice(i), text)))
+            (found == NO_CHOICE && names_match(spec->choice(i), text)))
             found = i;
     return found;
 }
@@ -97,22 +89,26 @@ static bool add_choice(struct values *values, const char *text, lw_error *error)
         append(values, spec->choice(index), (struct value){.number = index});
         return true;
     }
-    bool all = spec->list && same_name(text, "all");
-    bool all_peers = spec->list && same_name(text, "peers");
+    bool all = spec->list && names_match(text, "all");
+    bool all_peers = spec->list && names_match(text, "peers");
     size_t before = values->count;
     for (size_t i = 0; all && spec->choice(i); i++)
         if (!spec->peers || !peer_exists(spec->peers, spec->choice(i)))
             append(values, spec->choice(i), (struct value){.number = i});
     for (size_t i = 0; spec->peers && peer_name(spec->peers, i); i++) {
         const char *peer = peer_name(spec->peers, i);
-        if (!all_peers && !same_name(peer, text))
+        if (!all_peers && !names_match(peer, text))
             continue;
         if (!peer_choose(spec->peers, peer, error))
             return false;
         append(values, peer, (struct value){.number = find_choice(spec, peer)});
     }
+    if (all_peers && spec->peers)
+        peers_warn_of_missing(spec->peers);
     if (values->count > before || (all_peers && spec->peers))
         return true;
+    if (spec->peers && peer_package(spec->peers, text))
+        return peer_choose(spec->peers, text, error);
     char choices[400];
     list_choices(spec, choices, sizeof choices);
     return failure(error, "unknown --%s \"%.60s\"; choose from %s", spec->name, text, choices);
@@ -146,7 +142,7 @@ static bool add_number(struct values *values, const char *text, lw_error *error)
 
 static bool add_item(struct values *values, const char *text, lw_error *error)
 {
-    if (values->spec->keyword && same_name(text, values->spec->keyword)) {
+    if (values->spec->keyword && names_match(text, values->spec->keyword)) {
         append(values, values->spec->keyword, (struct value){0});
         return true;
     }
@@ -300,11 +296,19 @@ void arguments_free(struct arguments *arguments)
     free(arguments->operands);
 }
 
+bool argument_exists(const struct arguments *arguments, const char *name)
+{
+    return find(arguments, name, strlen(name));
+}
+
 const struct values *argument_values(const struct arguments *arguments, const char *name)
 {
-    static const struct values none;
     const struct values *values = find(arguments, name, strlen(name));
-    return values ? values : &none;
+    if (!values) {
+        complain("this command has no option --%s to read", name);
+        exit(EXIT_FAILED);
+    }
+    return values;
 }
 
 static struct value last_value(const struct arguments *arguments, const char *name)

@@ -5,12 +5,12 @@
 #include "frame/report.h"
 
 enum option_kind {
-    OPTION_FLAG,     /* takes no value */
-    OPTION_TEXT,     /* may be repeated */
-    OPTION_COUNT,    /* 1000000, 1_000_000, 1e6, 1M */
-    OPTION_DURATION, /* 250ms, 1.5us, 0: the number is in nanoseconds */
-    OPTION_REAL,     /* 2.5: see value.real */
-    OPTION_CHOICE    /* a name from choice: the number is its index. A list also takes "all". */
+    OPTION_FLAG,       /* takes no value */
+    OPTION_TEXT,       /* may be repeated */
+    OPTION_COUNT,      /* 1000000, 1_000_000, 1e6, 1M */
+    OPTION_DURATION,   /* 250ms, 1.5us, 0: the number is in nanoseconds */
+    OPTION_REAL,       /* 2.5: see value.real */
+    OPTION_CHOICE     /* a name from choice: the number is its index. A list also takes "all". */
 };
 
 /* A table of these ends with {0}. */
@@ -56,7 +56,9 @@ bool arguments_parse(struct arguments *arguments, const struct option_spec *cons
                      char *const *words, size_t word_count, lw_error *error);
 void arguments_free(struct arguments *arguments);
 
-/* An option's values; none, for a name that no table has. */
+/* Whether a table has that option. To ask the functions below for any other ends the program. */
+bool argument_exists(const struct arguments *arguments, const char *name);
+
 const struct values *argument_values(const struct arguments *arguments, const char *name);
 
 /* The last value: NULL or 0 when there is none. */

@@ -1,15 +1,19 @@
 #include "frame/plugins.h"
+#include "frame/names.h"
 
 #include <laneway/registry.h>
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
 #include <nettle/sha2.h>
+#include <nettle/version.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define HASH_SIZE (sizeof "sha256:" + (size_t)2 * SHA256_DIGEST_SIZE)
@@ -18,6 +22,34 @@ struct source {
     char *family, *name;
     char *peer_path;      /* NULL for a user's plugin */
     char hash[HASH_SIZE]; /* empty until it is used */
+    char build[300];
+};
+
+/* Every peer that the folders under peers/ can build. */
+static struct {
+    const char *family, *name, *package;
+    bool named_as_missing;
+} known_peers[] = {
+#define PEER(family, name, package)                                                                \
+    {                                                                                              \
+#family, name, package, false                                                              \
+    }
+    PEER(loops, "openmp-dynamic", "libomp-dev"),
+    PEER(loops, "openmp-static", "libomp-dev"),
+    PEER(loops, "pthreadpool", "libpthreadpool-dev"),
+    PEER(loops, "tbb", "libtbb-dev"),
+    PEER(loops, "tbb-affinity", "libtbb-dev"),
+    PEER(pools, "asio", "libboost-dev"),
+    PEER(pools, "glib", "libglib2.0-dev"),
+    PEER(pools, "libuv", "libuv1-dev"),
+    PEER(pools, "tbb", "libtbb-dev"),
+    PEER(queues, "atomic_queue", "libatomic-queue-dev"),
+    PEER(queues, "boost_lockfree", "libboost-dev"),
+    PEER(queues, "moodycamel", "libconcurrentqueue-dev"),
+    PEER(queues, "tbb_queue", "libtbb-dev"),
+    PEER(queues, "xenium_ramalhete", "libxenium-dev"),
+    PEER(queues, "xenium_vyukov", "libxenium-dev"),
+#undef PEER
 };
 
 static struct source *sources;
@@ -78,21 +110,49 @@ static struct source *find_source(const char *family, const char *name)
     return NULL;
 }
 
-static bool hash_file(const char *path, char hash[HASH_SIZE], lw_error *error)
+static void note_hash(struct source *source, const char *bytes, size_t size)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return failure(error, "cannot read plugin %s: %s", path, strerror(errno));
     struct sha256_ctx state;
+    uint8_t digest[SHA256_DIGEST_SIZE];
     sha256_init(&state);
-    uint8_t block[8192];
-    for (size_t size; (size = fread(block, 1, sizeof block, file)) > 0;)
-        sha256_update(&state, size, block);
-    (void)fclose(file);
-    sha256_digest(&state, SHA256_DIGEST_SIZE, block);
-    char *end = stpcpy(hash, "sha256:");
-    for (size_t i = 0; i < SHA256_DIGEST_SIZE; i++)
-        end += snprintf(end, 3, "%02x", block[i]);
+    sha256_update(&state, size, (const uint8_t *)bytes);
+#if NETTLE_VERSION_MAJOR >= 4
+    sha256_digest(&state, digest);
+#else
+    sha256_digest(&state, sizeof digest, digest);
+#endif
+    char *end = stpcpy(source->hash, "sha256:");
+    for (size_t i = 0; i < sizeof digest; i++)
+        end += snprintf(end, 3, "%02x", digest[i]);
+}
+
+/* Compilers leave a string about themselves in the file. With -g or -frecord-gcc-switches, GCC's
+ * has its options too. Any file may have the last kind, from the C library's start-up code. */
+static void note_build(struct source *source, const char *bytes, size_t size)
+{
+    static const char *const marks[] = {"GNU C++",        "GNU C1",         "GNU C2", "GNU C9",
+                                        "rustc version ", "clang version ", "GCC: ("};
+    for (size_t i = 0; i < COUNT_OF(marks) && !*source->build; i++) {
+        const char *found = memmem(bytes, size, marks[i], strlen(marks[i]));
+        if (found)
+            (void)snprintf(source->build, sizeof source->build, "%.*s",
+                           (int)strnlen(found, (size_t)(bytes + size - found)), found);
+    }
+}
+
+static bool read_source(const char *path, struct source *source, lw_error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    size_t size = fd < 0 ? 0 : (size_t)lseek(fd, 0, SEEK_END);
+    char *bytes = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    int cause = errno;
+    if (fd >= 0)
+        (void)close(fd);
+    if (bytes == MAP_FAILED)
+        return failure(error, "cannot read plugin %s: %s", path, strerror(cause));
+    note_hash(source, bytes, size);
+    note_build(source, bytes, size);
+    (void)munmap(bytes, size);
     return true;
 }
 
@@ -130,7 +190,7 @@ static bool note_backend(const char *path, const char *family, const char *name,
     if (peer_exists(family, name))
         return failure(error, "plugin %s: the name \"%s\" is taken by a peer; choose another", path,
                        name);
-    return hash_file(path, add_source(family, name)->hash, error);
+    return read_source(path, add_source(family, name), error);
 }
 
 bool plugin_load(const char *path, lw_error *error)
@@ -144,6 +204,11 @@ const char *plugin_hash(const char *family, const char *name)
 {
     const struct source *source = find_source(family, name);
     return source && *source->hash ? source->hash : NULL;
+}
+
+const char *plugin_build(const char *family, const char *name)
+{
+    return plugin_hash(family, name) ? find_source(family, name)->build : NULL;
 }
 
 const char *queue_choice(size_t index)
@@ -173,11 +238,48 @@ bool peer_exists(const char *family, const char *name)
     return source && source->peer_path;
 }
 
+const char *peer_package(const char *family, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(known_peers); i++)
+        if (!strcmp(known_peers[i].family, family) && names_match(known_peers[i].name, name))
+            return known_peers[i].package;
+    return NULL;
+}
+
+static bool is_missing(size_t known, const char *family)
+{
+    return !strcmp(known_peers[known].family, family) &&
+           !peer_exists(family, known_peers[known].name);
+}
+
+const char *missing_peer(const char *family, size_t index)
+{
+    for (size_t i = 0; i < COUNT_OF(known_peers); i++)
+        if (is_missing(i, family) && index-- == 0)
+            return known_peers[i].name;
+    return NULL;
+}
+
+void peers_warn_of_missing(const char *family)
+{
+    char list[1024] = "";
+    for (size_t i = 0; i < COUNT_OF(known_peers); i++)
+        if (is_missing(i, family) && !known_peers[i].named_as_missing) {
+            add_to_list(list, sizeof list, ", ", "%s (%s)", known_peers[i].name,
+                        known_peers[i].package);
+            known_peers[i].named_as_missing = true;
+        }
+    if (*list)
+        complain("warning: these peers were not built, and are left out: %s", list);
+}
+
 static struct source *find_peer(const char *family, const char *name, lw_error *error)
 {
     if (peer_exists(family, name))
         return find_source(family, name);
-    failure(error, "the peer \"%s\" was not built", name);
+    const char *package = peer_package(family, name);
+    failure(error, "the peer \"%s\" was not built; it needs %s, and scripts/run --with-peers", name,
+            package ? package : "its library");
     return NULL;
 }
 
@@ -190,7 +292,7 @@ bool peer_choose(const char *family, const char *name, lw_error *error)
         return true;
     if (!strcmp(family, "queues") && !register_module(peer->peer_path, error))
         return false;
-    return hash_file(peer->peer_path, peer->hash, error);
+    return read_source(peer->peer_path, peer, error);
 }
 
 const void *peer_symbol(const char *family, const char *name, const char *symbol, lw_error *error)

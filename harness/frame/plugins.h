@@ -12,6 +12,10 @@ bool plugin_load(const char *path, lw_error *error);
  * built in. The family is "queues" for a queue and "pools" for a pool. */
 const char *plugin_hash(const char *family, const char *name);
 
+/* The compiler and options that such a file records in its debugging information, or else just the
+ * compiler; "" if neither, and NULL if it is built in. */
+const char *plugin_build(const char *family, const char *name);
+
 /* The registry's names, for option_spec.choice. */
 const char *queue_choice(size_t index);
 const char *pool_choice(size_t index);
@@ -19,6 +23,15 @@ const char *pool_choice(size_t index);
 /* The peers that were built, in order of name; NULL past the last. Neither loads anything. */
 const char *peer_name(const char *family, size_t index);
 bool peer_exists(const char *family, const char *name);
+
+/* The Debian package that a peer needs, whether or not it was built; NULL for any other name. */
+const char *peer_package(const char *family, const char *name);
+
+/* The peers that were not built; NULL past the last. */
+const char *missing_peer(const char *family, size_t index);
+
+/* Names those on standard error, the first time that it is called for a family. */
+void peers_warn_of_missing(const char *family);
 
 /* Notes a peer's hash. A queue is an ordinary plugin, and is registered too. The option parser
  * calls this for the peers that it is given. */

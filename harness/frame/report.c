@@ -52,6 +52,21 @@ void *must(void *pointer)
     return pointer;
 }
 
+char *formatted(const char *format, ...)
+{
+    char *text;
+    va_list values;
+    va_start(values, format);
+    int length = vasprintf(&text, format, values);
+    va_end(values);
+    return must(length < 0 ? NULL : text);
+}
+
+void *grown(void *array, size_t count, size_t size)
+{
+    return must(count & (count + 1) ? array : reallocarray(array, 2 * count + 1, size));
+}
+
 void progress_show(const char *format, ...)
 {
     struct winsize terminal;

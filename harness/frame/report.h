@@ -14,6 +14,11 @@ enum exit_status {
     EXIT_INTERRUPTED = 130 /* by a signal; the rows in the file are whole */
 };
 
+static inline enum exit_status worse_status(enum exit_status a, enum exit_status b)
+{
+    return a > b ? a : b;
+}
+
 /* One line on standard error, after "harness: ". */
 void complain(const char *format, ...) LW_PRINTF(1, 2);
 
@@ -26,6 +31,12 @@ void add_to_list(char *list, size_t size, const char *separator, const char *for
 
 /* Returns pointer, or ends the program with "out of memory" if it is NULL. */
 void *must(void *pointer) __attribute__((returns_nonnull));
+
+/* Text that the caller frees. */
+char *formatted(const char *format, ...) LW_PRINTF(1, 2) __attribute__((returns_nonnull));
+
+/* Makes room for one more item in an array of count, which doubles. NULL is an empty array. */
+void *grown(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
 /* A line that is rewritten in place when standard error is a terminal, and otherwise not shown. */
 void progress_show(const char *format, ...) LW_PRINTF(1, 2);

@@ -14,6 +14,10 @@ static size_t position(const struct row *row, const char *column)
     size_t at = 0;
     while (at < row->cell_count && strcmp(row->storage + row->cells[at].name, column) != 0)
         at++;
+    if (at == row->cell_count && row->columns && !is_listed(row->columns, column)) {
+        complain("these results have no column \"%s\"", column);
+        exit(EXIT_FAILED);
+    }
     return at;
 }
 
@@ -103,6 +107,15 @@ double row_real(const struct row *row, const char *column)
 bool row_is(const struct row *row, const char *column, const char *text)
 {
     return !strcmp(row_text(row, column), text);
+}
+
+bool is_listed(const char *columns, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = columns; length && (at = strstr(at, name)); at++)
+        if ((at == columns || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+            return true;
+    return false;
 }
 
 bool next_column(const char **columns, char name[COLUMN_NAME_SIZE])

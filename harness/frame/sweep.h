@@ -6,7 +6,7 @@
 #include "frame/options.h"
 #include "frame/row.h"
 #include "frame/table.h"
-#include "stats/stats.h"
+#include "stats/distance.h"
 
 enum plan { PLAN_RUN, PLAN_SKIP, PLAN_REFUSE };
 
@@ -37,15 +37,15 @@ struct experiment {
     bool (*measure)(struct row *row, const struct arguments *arguments, lw_error *error);
 };
 
-/* --cores, --reps, --warmup, --time-limit, --seed, --csv and --overwrite. A command's own option of
- * the same name takes the place of one of these. */
+/* --cores, --reps, --retries, --warmup, --time-limit, --seed, --csv and --overwrite. A command's
+ * own option of the same name takes the place of one of these. */
 extern const struct option_spec sweep_options[];
 
 struct sweep_case {
     struct row row;
     const struct arguments *arguments;
-    struct row *trials; /* those that succeeded */
-    size_t trial_count;
+    struct row *trials; /* those that have figures */
+    size_t trial_count, disturbed_count;
     const char *failure; /* NULL, or how a trial ended badly; the case is then not run again */
 };
 
@@ -53,14 +53,19 @@ struct sweep {
     const struct experiment *experiment;
     struct sweep_case *cases;
     size_t case_count;
+    char *columns;       /* of its file */
+    char *known_columns; /* of its rows */
 };
 
-/* Adds the cases that arguments describe, which must outlive the sweep. */
+/* Finds the cases that arguments describe, which must outlive the sweep. */
 bool sweep_plan(struct sweep *sweep, const struct arguments *arguments, lw_error *error);
 
-/* Runs the trials, with --reps, --seed, --csv and --overwrite from arguments, and reports their
- * failures. */
+/* Runs the trials, and reports their failures. */
 enum exit_status sweep_run(struct sweep *sweep, const struct arguments *arguments);
+
+/* Runs one repetition of each sweep before the next of any, so that the trials of each are spread
+ * over the whole time. Each has arguments of its own, with the same --reps. */
+enum exit_status sweeps_run(struct sweep *sweeps, const struct arguments *arguments, size_t count);
 
 /* Whether any trial has ended, well or badly. */
 bool sweep_has_results(const struct sweep *sweep);
@@ -68,11 +73,27 @@ bool sweep_has_results(const struct sweep *sweep);
 /* The keys that all cases share, then a line for each case. */
 void sweep_print(const struct sweep *sweep);
 
-/* A figure over the case's trials. The caller frees *values, which the sample is a view of. */
-struct sample sweep_sample(const struct sweep_case *measured, const char *column, double **values);
+/* The distances between cores at which its trials ran. */
+struct distances sweep_distances(const struct sweep *sweep);
 
-/* NAN if no trial has that figure. */
+/* A figure over the case's trials at that distance. Disturbed trials count only in a case that has
+ * no others. The caller frees *values, which the sample is a view of. */
+struct sample sweep_sample(const struct sweep_case *measured, const char *column,
+                           struct distance distance, double **values);
+
+/* The median of that sample, or of the one at any distance; NAN if it is empty. */
+double sweep_median_at(const struct sweep_case *measured, const char *column,
+                       struct distance distance);
 double sweep_median(const struct sweep_case *measured, const char *column);
+
+/* How many trials that sample could hold. */
+size_t sweep_trials_at(const struct sweep_case *measured, struct distance distance);
+
+/* Whether every trial of the case was disturbed. */
+bool sweep_is_disturbed(const struct sweep_case *measured);
+
+/* Adds the words for its caveats (caveats.h) to a list, but for being oversubscribed. */
+void sweep_caveats(const struct sweep_case *measured, char *list, size_t size);
 
 /* The keys that tell a case from the others, or else those that all share, as "key value, ...". */
 void sweep_label(const struct sweep *sweep, const struct row *row, bool varying, char *label,

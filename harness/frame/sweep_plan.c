@@ -3,6 +3,7 @@
 #include "frame/machine.h"
 #include "frame/plugins.h"
 #include "frame/sweep.h"
+#include "frame/trial.h"
 
 #include <laneway/topology.h>
 
@@ -18,9 +19,10 @@ static const struct values *axis_of(const struct arguments *arguments, const cha
     for (char *underscore = name; (underscore = strchr(underscore, '_'));)
         *underscore = '-';
     char *unit = strrchr(name, '-');
-    if (!argument_values(arguments, name)->spec && unit && !strcmp(unit, "-ns"))
+    if (!argument_exists(arguments, name) && unit && !strcmp(unit, "-ns"))
         *unit = '\0';
-    return argument_values(arguments, name);
+    static const struct values none;
+    return argument_exists(arguments, name) ? argument_values(arguments, name) : &none;
 }
 
 /* The last key turns fastest. */
@@ -57,13 +59,27 @@ static void note_plugins(struct row *row)
 {
     static const char *const columns[][2] = {
         {"queue", "queues"}, {"pool", "pools"}, {"loop", "loops"}};
-    char hashes[256] = "";
+    char hashes[256] = "", builds[512] = "";
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        const char *hash = plugin_hash(columns[i][1], row_text(row, columns[i][0]));
-        if (hash)
-            add_to_list(hashes, sizeof hashes, " ", "%s", hash);
+        const char *family = columns[i][1];
+        const char *name =
+            is_listed(row->columns, columns[i][0]) ? row_text(row, columns[i][0]) : "";
+        if (plugin_hash(family, name)) {
+            add_to_list(hashes, sizeof hashes, " ", "%s", plugin_hash(family, name));
+            add_to_list(builds, sizeof builds, "; ", "%s", plugin_build(family, name));
+        }
     }
     row_set_text(row, "plugin_hash", hashes);
+    row_set_text(row, "plugin_build", builds);
+}
+
+static void list_columns(struct sweep *sweep)
+{
+    sweep->columns = formatted("format kind %s rep status %s oversubscribed core_to_core_ns "
+                               "interference seed started" MACHINE_COLUMNS
+                               "plugin_hash plugin_build problem",
+                               sweep->experiment->keys, sweep->experiment->figures);
+    sweep->known_columns = formatted("%s expected_ns", sweep->columns);
 }
 
 static bool is_planned(const struct sweep *sweep, const struct row *row)
@@ -91,11 +107,10 @@ bool sweep_plan(struct sweep *sweep, const struct arguments *arguments, lw_error
         if (product > MOST_CASES)
             return failure(error, "these lists make more than %d cases; shorten them", MOST_CASES);
     }
-    sweep->cases =
-        must(reallocarray(sweep->cases, sweep->case_count + product, sizeof *sweep->cases));
+    list_columns(sweep);
     failure(error, "no combination of these options can be run");
     for (size_t index = 0; index < product; index++) {
-        struct row row = {0};
+        struct row row = {.columns = sweep->known_columns};
         row_set_count(&row, "format", 1);
         row_set_text(&row, "kind", experiment->kind);
         row_set_count(&row, "oversubscribed", 0);
@@ -110,6 +125,7 @@ bool sweep_plan(struct sweep *sweep, const struct arguments *arguments, lw_error
             continue;
         note_plugins(&row);
         machine_describe(&row);
+        sweep->cases = grown_apart(sweep->cases, sweep->case_count, sizeof *sweep->cases);
         sweep->cases[sweep->case_count++] = (struct sweep_case){.row = row, .arguments = arguments};
     }
     return sweep->case_count > 0;
@@ -118,6 +134,8 @@ bool sweep_plan(struct sweep *sweep, const struct arguments *arguments, lw_error
 void sweep_free(struct sweep *sweep)
 {
     for (size_t i = 0; i < sweep->case_count; i++)
-        free(sweep->cases[i].trials);
-    free(sweep->cases);
+        free_apart(sweep->cases[i].trials, sweep->cases[i].trial_count, sizeof(struct row));
+    free_apart(sweep->cases, sweep->case_count, sizeof *sweep->cases);
+    free(sweep->columns);
+    free(sweep->known_columns);
 }

@@ -2,26 +2,6 @@
 #include "frame/sweep.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
-struct sample sweep_sample(const struct sweep_case *measured, const char *column, double **values)
-{
-    *values = must(calloc(measured->trial_count + 1, sizeof **values));
-    size_t count = 0;
-    for (size_t i = 0; i < measured->trial_count; i++)
-        if (row_is_numeric(&measured->trials[i], column))
-            (*values)[count++] = row_real(&measured->trials[i], column);
-    return stats_sample(*values, count);
-}
-
-double sweep_median(const struct sweep_case *measured, const char *column)
-{
-    double *values;
-    double median = stats_median(sweep_sample(measured, column, &values)).value;
-    free(values);
-    return median;
-}
 
 static bool varies(const struct sweep *sweep, const char *key)
 {
@@ -50,58 +30,99 @@ static bool any_case_has(const struct sweep *sweep, const char *column)
     return false;
 }
 
+struct summary {
+    const struct sweep *sweep;
+    char keys[1024];     /* those that vary */
+    uint64_t shown_mask; /* the experiment's shown columns that any case has */
+    struct distances distances;
+    struct table table;
+};
+
 /* A NULL case is the heading. */
-static void add_line(struct table *table, const struct sweep *sweep, const char *keys,
-                     uint64_t shown_mask, const struct sweep_case *line)
+static void add_line(struct summary *summary, const struct sweep_case *line,
+                     struct distance distance)
 {
+    struct table *table = &summary->table;
     char key[COLUMN_NAME_SIZE];
-    while (next_column(&keys, key))
+    for (const char *keys = summary->keys; next_column(&keys, key);)
         table_left(table, "%s", line ? row_text(&line->row, key) : key);
-    const struct shown *shown = sweep->experiment->shown;
-    for (; shown_mask; shown++, shown_mask >>= 1)
-        if (shown_mask & 1)
-            table_right(table, "%s",
-                        line ? quantity(sweep_median(line, shown->column), shown->unit).text
-                             : shown->heading);
-    if (line && line->failure)
-        table_left(table, "%s", line->failure);
-    else if (line && row_count(&line->row, "oversubscribed"))
-        table_left(table, "*");
+    if (summary->distances.count > 1 && line) {
+        table_right(table, "%s", quantity(round(distance.median), UNIT_NS).text);
+        table_right(table, "%zu", sweep_trials_at(line, distance));
+    } else if (summary->distances.count > 1) {
+        table_right(table, "distance");
+        table_right(table, "n");
+    }
+    const struct shown *shown = summary->sweep->experiment->shown;
+    for (uint64_t mask = summary->shown_mask; mask; shown++, mask >>= 1)
+        if (mask & 1)
+            table_right(
+                table, "%s",
+                line ? quantity(sweep_median_at(line, shown->column, distance), shown->unit).text
+                     : shown->heading);
+    char notes[128] = "";
+    if (line && (line->failure || row_count(&line->row, "oversubscribed")))
+        add_to_list(notes, sizeof notes, "", "%s", line->failure ? line->failure : "*");
+    if (line)
+        sweep_caveats(line, notes, sizeof notes);
+    table_left(table, "%s", notes);
     table_end_row(table);
+}
+
+/* Those with no distance come first, and then the cases at each. */
+static void add_lines(struct summary *summary)
+{
+    const struct sweep *sweep = summary->sweep;
+    size_t groups = summary->distances.count > 1 ? summary->distances.count : 0;
+    for (size_t group = 0; group <= groups; group++)
+        for (const struct sweep_case *line = sweep->cases; line < sweep->cases + sweep->case_count;
+             line++) {
+            struct distance distance = group ? summary->distances.at[group - 1] : ANY_DISTANCE;
+            bool split = groups && !isnan(sweep_median(line, "core_to_core_ns"));
+            if (group ? split && sweep_trials_at(line, distance) : !split)
+                add_line(summary, line, distance);
+        }
+}
+
+static void print_footnotes(const struct summary *summary)
+{
+    size_t reps = 0;
+    bool oversubscribed = false;
+    for (size_t i = 0; i < summary->sweep->case_count; i++) {
+        const struct sweep_case *line = &summary->sweep->cases[i];
+        reps = line->trial_count > reps ? line->trial_count : reps;
+        oversubscribed |= !line->failure && row_count(&line->row, "oversubscribed");
+    }
+    char notes[256] = "";
+    if (summary->distances.count > 1)
+        add_to_list(notes, sizeof notes, " ",
+                    "Medians of n repetitions at each distance, the round trip between two cores.");
+    else if (reps > 1)
+        add_to_list(notes, sizeof notes, " ", "Medians of %zu repetitions.", reps);
+    if (oversubscribed)
+        add_to_list(notes, sizeof notes, " ", "* More threads than cores.");
+    if (*notes)
+        printf("\n%s\n", notes);
 }
 
 void sweep_print(const struct sweep *sweep)
 {
-    char text[1024];
-    sweep_label(sweep, &sweep->cases[0].row, false, text, sizeof text);
-    printf("%s\n\n", text);
+    char shared[1024];
+    sweep_label(sweep, &sweep->cases[0].row, false, shared, sizeof shared);
+    printf("%s\n\n", shared);
 
+    struct summary summary = {sweep, .distances = sweep_distances(sweep)};
     char key[COLUMN_NAME_SIZE];
-    text[0] = '\0';
     for (const char *keys = sweep->experiment->keys; next_column(&keys, key);)
         if (varies(sweep, key))
-            add_to_list(text, sizeof text, " ", "%s", key);
-    uint64_t shown_mask = 0;
-    for (unsigned i = 0; sweep->experiment->shown[i].column; i++)
-        shown_mask |= (uint64_t)any_case_has(sweep, sweep->experiment->shown[i].column) << i;
-
-    struct table table = {0};
-    size_t reps = 0;
-    bool oversubscribed = false;
-    add_line(&table, sweep, text, shown_mask, NULL);
-    for (size_t i = 0; i < sweep->case_count; i++) {
-        const struct sweep_case *line = &sweep->cases[i];
-        add_line(&table, sweep, text, shown_mask, line);
-        reps = line->trial_count > reps ? line->trial_count : reps;
-        oversubscribed |= !line->failure && row_count(&line->row, "oversubscribed");
-    }
-    table_print(&table, stdout);
-    if (reps > 1 || oversubscribed)
-        printf("\n");
-    if (reps > 1)
-        printf("Medians of %zu repetitions.%s", reps, oversubscribed ? " " : "\n");
-    if (oversubscribed)
-        printf("* More threads than cores.\n");
+            add_to_list(summary.keys, sizeof summary.keys, " ", "%s", key);
+    const struct shown *shown = sweep->experiment->shown;
+    for (unsigned i = 0; shown[i].column; i++)
+        summary.shown_mask |= (uint64_t)any_case_has(sweep, shown[i].column) << i;
+    add_line(&summary, NULL, ANY_DISTANCE);
+    add_lines(&summary);
+    table_print(&summary.table, stdout);
+    print_footnotes(&summary);
 }
 
 bool sweep_has_results(const struct sweep *sweep)

@@ -1,7 +1,7 @@
 /* Running a sweep's trials and writing their rows. */
 #include "frame/cores.h"
 #include "frame/csv_writer.h"
-#include "frame/machine.h"
+#include "frame/disturbance.h"
 #include "frame/sweep.h"
 #include "frame/trial.h"
 
@@ -15,6 +15,8 @@ const struct option_spec sweep_options[] = {
      .fallback = "all", .least = 1, .keyword = "all"},
     {"reps", "N", "repetitions of each case", OPTION_COUNT, .fallback = "5", .least = 1,
      .most = 10000},
+    {"retries", "N", "how often a disturbed trial is run again before it is marked", OPTION_COUNT,
+     .fallback = "2", .most = 100},
     {"warmup", "TIME", "unmeasured load before each trial", OPTION_DURATION, .fallback = "20ms",
      .most = LW_SECONDS(3600)},
     {"time-limit", "TIME", "stop a trial after this long, as hung; the default grows with the load",
@@ -52,19 +54,27 @@ static void stamp(struct row *row, uint64_t rep, uint64_t seed)
     row_set_count(row, "seed", seed);
 }
 
-struct run {
-    struct sweep *sweep;
-    struct csv_writer *csv; /* NULL without --csv */
-    uint64_t reps, seed, began;
-    size_t done;
+/* Of all the sweeps together. */
+struct progress {
+    uint64_t began;
+    size_t done, total;
 };
 
-static void show_progress(const struct run *run, const char *label)
+struct run {
+    struct sweep *sweep;
+    const struct arguments *arguments;
+    struct progress *progress;
+    struct csv_writer csv; /* its path is NULL without --csv */
+    unsigned short random[3];
+};
+
+static void show_progress(const struct progress *progress, const char *label)
 {
-    size_t total = run->reps * run->sweep->case_count;
-    double left_ns = (double)(lw_now() - run->began) * (double)(total - run->done) /
-                     (double)(run->done ? run->done : 1);
-    progress_show("[%zu/%zu, %.0f s left] %s", run->done + 1, total, left_ns / 1e9, label);
+    double left_ns = (double)(lw_now() - progress->began) *
+                     (double)(progress->total - progress->done) /
+                     (double)(progress->done ? progress->done : 1);
+    progress_show("[%zu/%zu, %.0f s left] %s", progress->done + 1, progress->total, left_ns / 1e9,
+                  label);
 }
 
 static uint64_t time_limit(const struct sweep_case *next)
@@ -76,38 +86,102 @@ static uint64_t time_limit(const struct sweep_case *next)
            2 * row_count(&next->row, "expected_ns");
 }
 
+struct round_trip {
+    unsigned cores;
+    double ns;
+};
+
+static bool time_round_trip(void *data, lw_error *error)
+{
+    struct round_trip *trip = data;
+    bool confined = cores_confine(trip->cores, error);
+    trip->ns = confined ? cores_round_trip_ns() : NAN;
+    return confined;
+}
+
+struct attempt {
+    enum trial_end end;
+    lw_error error; /* why it ended badly, or what disturbed it */
+    bool disturbed;
+};
+
+/* In a process of its own, since the trial's may still have threads that spin. */
+static void look_for_moved_cores(const struct row *row, struct attempt *attempt)
+{
+    double before = row_real(row, "core_to_core_ns");
+    struct round_trip after = {(unsigned)row_count(row, "cores"), NAN};
+    if (!isnan(before) && trial_run(time_round_trip, &after, sizeof after, LW_SECONDS(10),
+                                    &attempt->error) == TRIAL_INTERRUPTED)
+        attempt->end = TRIAL_INTERRUPTED;
+    attempt->disturbed = after.ns > SAME_DISTANCE * before || before > SAME_DISTANCE * after.ns;
+    if (attempt->disturbed)
+        failure(&attempt->error, "the round trip between the cores went from %.0f to %.0f ns",
+                before, after.ns);
+}
+
+static struct attempt attempt_trial(const struct run *run, const struct sweep_case *next,
+                                    uint64_t rep, struct trial *trial)
+{
+    *trial = (struct trial){next->row, run->sweep->experiment, next->arguments};
+    stamp(&trial->row, rep, argument_number(run->arguments, "seed"));
+    struct row unmeasured = trial->row;
+    struct attempt attempt = {0};
+    struct core_clocks before = core_clocks_read((unsigned)row_count(&next->row, "cores"));
+    attempt.end = trial_run(measure, trial, sizeof *trial, time_limit(next), &attempt.error);
+    struct interference others = interference_between(before, core_clocks_read(before.cores));
+
+    if (attempt.end == TRIAL_OK)
+        row_set_real(&trial->row, "interference", round(others.share * 1000) / 1000);
+    else
+        trial->row = unmeasured;
+    attempt.disturbed = trial_was_suspended() || (attempt.end == TRIAL_OK && others.disturbs);
+    if (trial_was_suspended())
+        failure(&attempt.error, "it was suspended%s%s",
+                attempt.end == TRIAL_OK ? "" : ", and then: ",
+                attempt.end == TRIAL_OK ? "" : attempt.error.message);
+    else if (attempt.disturbed)
+        failure(&attempt.error, "other processes took %.0f%% of its cores' time",
+                100 * others.share);
+    else if (attempt.end == TRIAL_OK)
+        look_for_moved_cores(&trial->row, &attempt);
+    return attempt;
+}
+
 static enum exit_status run_trial(struct run *run, struct sweep_case *next, uint64_t rep)
 {
     char label[400];
     sweep_label(run->sweep, &next->row, run->sweep->case_count > 1, label, sizeof label);
-    show_progress(run, label);
+    show_progress(run->progress, label);
 
-    struct trial trial = {next->row, run->sweep->experiment, next->arguments};
-    stamp(&trial.row, rep, run->seed);
-    struct row unmeasured = trial.row;
-    lw_error error;
-    enum trial_end end = trial_run(measure, &trial, sizeof trial, time_limit(next), &error);
-    if (end == TRIAL_INTERRUPTED) {
-        complain("interrupted after %zu trials%s", run->done,
-                 run->csv ? "; their rows are whole" : "");
+    struct trial trial;
+    struct attempt last;
+    uint64_t retries = argument_number(run->arguments, "retries");
+    do
+        last = attempt_trial(run, next, rep, &trial);
+    while (last.disturbed && last.end != TRIAL_INTERRUPTED && retries--);
+    if (last.end == TRIAL_INTERRUPTED) {
+        complain("interrupted after %zu trials%s", run->progress->done,
+                 run->csv.path ? "; their rows are whole" : "");
         return EXIT_INTERRUPTED;
     }
-    if (end != TRIAL_OK) {
-        trial.row = unmeasured;
-        row_set_text(&trial.row, "problem", error.message);
-        next->failure = trial_end_name(end);
-        complain("%s: %s: %s", label, next->failure, error.message);
-    }
-    row_set_text(&trial.row, "status", trial_end_name(end));
-    if (end == TRIAL_OK) {
-        next->trials = must(reallocarray(next->trials, next->trial_count + 1, sizeof trial.row));
+    bool measured = last.end == TRIAL_OK;
+    row_set_text(&trial.row, "status",
+                 measured && last.disturbed ? "disturbed" : trial_end_name(last.end));
+    if (!measured || last.disturbed)
+        row_set_text(&trial.row, "problem", last.error.message);
+    if (measured) {
+        next->trials = grown_apart(next->trials, next->trial_count, sizeof trial.row);
         next->trials[next->trial_count++] = trial.row;
+        next->disturbed_count += last.disturbed;
+    } else {
+        next->failure = trial_end_name(last.end);
+        complain("%s: %s: %s", label, next->failure, last.error.message);
     }
-    if (run->csv && !csv_writer_add(run->csv, &trial.row, &error)) {
-        complain("%s", error.message);
+    if (run->csv.path && !csv_writer_add(&run->csv, &trial.row, &last.error)) {
+        complain("%s", last.error.message);
         return EXIT_OUTPUT;
     }
-    return end == TRIAL_OK ? EXIT_OK : EXIT_FAILED;
+    return measured ? EXIT_OK : EXIT_FAILED;
 }
 
 static void shuffle(size_t *order, size_t count, unsigned short random[3])
@@ -119,53 +193,83 @@ static void shuffle(size_t *order, size_t count, unsigned short random[3])
     }
 }
 
-static enum exit_status run_trials(struct run *run)
+static enum exit_status run_repetition(struct run *run, uint64_t rep)
 {
     size_t count = run->sweep->case_count;
     size_t *order = must(calloc(count, sizeof *order));
-    unsigned short random[3] = {0x330e, (unsigned short)run->seed,
-                                (unsigned short)(run->seed >> 16)};
-    enum exit_status worst = EXIT_OK;
-    for (uint64_t rep = 1; rep <= run->reps && worst <= EXIT_FAILED; rep++) {
-        shuffle(order, count, random);
-        for (size_t i = 0; i < count && worst <= EXIT_FAILED; i++, run->done++) {
-            struct sweep_case *next = &run->sweep->cases[order[i]];
-            enum exit_status status = next->failure ? EXIT_FAILED : run_trial(run, next, rep);
-            worst = status > worst ? status : worst;
-        }
+    shuffle(order, count, run->random);
+    enum exit_status status = EXIT_OK;
+    for (size_t i = 0; i < count && status <= EXIT_FAILED; i++, run->progress->done++) {
+        struct sweep_case *next = &run->sweep->cases[order[i]];
+        status = worse_status(status, next->failure ? EXIT_FAILED : run_trial(run, next, rep));
     }
     free(order);
+    return status;
+}
+
+static enum exit_status begin(struct run *run)
+{
+    uint64_t seed = argument_number(run->arguments, "seed");
+    run->random[0] = 0x330e;
+    run->random[1] = (unsigned short)seed;
+    run->random[2] = (unsigned short)(seed >> 16);
+    run->progress->total += run->sweep->case_count * argument_number(run->arguments, "reps");
+    const char *path = argument_text(run->arguments, "csv");
+    lw_error error;
+    if (!path || csv_writer_open(&run->csv, path, run->sweep->columns,
+                                 argument_given(run->arguments, "overwrite"), &error))
+        return EXIT_OK;
+    run->csv.path = NULL;
+    complain("%s", error.message);
+    return EXIT_OUTPUT;
+}
+
+static enum exit_status end(struct run *run)
+{
+    lw_error error;
+    if (!run->csv.path || csv_writer_close(&run->csv, &error))
+        return EXIT_OK;
+    complain("%s", error.message);
+    return EXIT_OUTPUT;
+}
+
+static void warn_of_disturbance(const struct sweep *sweeps, size_t count)
+{
+    size_t disturbed = 0, trials = 0;
+    for (const struct sweep *sweep = sweeps; sweep < sweeps + count; sweep++)
+        for (size_t i = 0; i < sweep->case_count; i++) {
+            disturbed += sweep->cases[i].disturbed_count;
+            trials += sweep->cases[i].trial_count;
+        }
+    if (disturbed)
+        complain("warning: %zu of %zu trials stayed disturbed, by other processes, a suspension or "
+                 "cores that moved",
+                 disturbed, trials);
+}
+
+enum exit_status sweeps_run(struct sweep *sweeps, const struct arguments *arguments, size_t count)
+{
+    struct progress progress = {.began = lw_now()};
+    struct run *runs = must(calloc(count, sizeof *runs));
+    enum exit_status status = EXIT_OK;
+    for (size_t i = 0; i < count && status == EXIT_OK; i++) {
+        runs[i] = (struct run){&sweeps[i], &arguments[i], .progress = &progress};
+        status = begin(&runs[i]);
+    }
+    interrupts_hold(true);
+    for (uint64_t rep = 1; rep <= argument_number(arguments, "reps"); rep++)
+        for (size_t i = 0; i < count && status <= EXIT_FAILED; i++)
+            status = worse_status(status, run_repetition(&runs[i], rep));
     progress_clear();
-    return worst;
+    interrupts_hold(false);
+    for (size_t i = 0; i < count; i++)
+        status = worse_status(status, end(&runs[i]));
+    free(runs);
+    warn_of_disturbance(sweeps, count);
+    return status;
 }
 
 enum exit_status sweep_run(struct sweep *sweep, const struct arguments *arguments)
 {
-    char columns[4096];
-    (void)snprintf(columns, sizeof columns,
-                   "format kind %s rep status %s oversubscribed core_to_core_ns seed "
-                   "started" MACHINE_COLUMNS "plugin_hash problem",
-                   sweep->experiment->keys, sweep->experiment->figures);
-    const char *path = argument_text(arguments, "csv");
-    struct csv_writer csv;
-    lw_error error;
-    if (path &&
-        !csv_writer_open(&csv, path, columns, argument_given(arguments, "overwrite"), &error)) {
-        complain("%s", error.message);
-        return EXIT_OUTPUT;
-    }
-    struct run run = {sweep,
-                      path ? &csv : NULL,
-                      argument_number(arguments, "reps"),
-                      argument_number(arguments, "seed"),
-                      lw_now(),
-                      0};
-    interrupts_hold(true);
-    enum exit_status status = run_trials(&run);
-    interrupts_hold(false);
-    if (path && !csv_writer_close(&csv, &error)) {
-        complain("%s", error.message);
-        return EXIT_OUTPUT;
-    }
-    return status;
+    return sweeps_run(sweep, arguments, 1);
 }

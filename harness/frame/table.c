@@ -1,16 +1,17 @@
 #include "frame/table.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_COLUMNS 64
+#define MOST_COLUMNS 128
 
 struct table_cell {
     char *text;
     size_t column;
-    bool right;
+    bool right, bold;
 };
 
 struct quantity quantity(double value, enum unit unit)
@@ -31,6 +32,7 @@ struct quantity quantity(double value, enum unit unit)
         value /= 1000;
     bool whole = unit == UNIT_COUNT || (!step && unit != UNIT_PLAIN && value == floor(value));
     int decimals = whole || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    decimals += unit == UNIT_PLAIN && value > 0 && value < 0.0995;
     (void)snprintf(out.text, sizeof out.text, "%.*f%s", decimals, value, suffixes[unit][step]);
     return out;
 }
@@ -39,9 +41,9 @@ static LW_PRINTF(3, 0) void add(struct table *table, bool right, const char *for
 {
     char *text;
     text = must(vasprintf(&text, format, values) < 0 ? NULL : text);
-    if ((table->count & (table->count + 1)) == 0)
-        table->cells = must(reallocarray(table->cells, 2 * table->count + 1, sizeof *table->cells));
-    table->cells[table->count++] = (struct table_cell){text, table->column++ % MOST_COLUMNS, right};
+    table->cells = grown(table->cells, table->count, sizeof *table->cells);
+    table->cells[table->count++] =
+        (struct table_cell){text, table->column++ % MOST_COLUMNS, right, false};
 }
 
 void table_left(struct table *table, const char *format, ...)
@@ -58,6 +60,11 @@ void table_right(struct table *table, const char *format, ...)
     va_start(values, format);
     add(table, true, format, values);
     va_end(values);
+}
+
+void table_embolden(struct table *table)
+{
+    table->cells[table->count - 1].bold = true;
 }
 
 void table_end_row(struct table *table)
@@ -113,10 +120,25 @@ void table_print(struct table *table, FILE *out)
     empty(table);
 }
 
+/* An underscore inside a word, and a "<" before a number, mean nothing there. */
+void markdown_print(const char *text, FILE *out)
+{
+    for (const char *at = text; *at; at++) {
+        bool in_word = at > text && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
+        if (strchr("\\`*[|~&$#", *at) || (*at == '_' && !in_word) ||
+            (*at == '<' && !isdigit((unsigned char)at[1])))
+            (void)fputc('\\', out);
+        (void)fputc(*at, out);
+    }
+}
+
 void table_print_markdown(struct table *table, FILE *out)
 {
     for (size_t i = 0; i < table->count; i++) {
-        (void)fprintf(out, "| %s %s", table->cells[i].text, ends_row(table, i) ? "|\n" : "");
+        const char *stars = table->cells[i].bold ? "**" : "";
+        (void)fprintf(out, "| %s", stars);
+        markdown_print(table->cells[i].text, out);
+        (void)fprintf(out, "%s %s", stars, ends_row(table, i) ? "|\n" : "");
         bool ends_heading = ends_row(table, i) && table->cells[i].column == i;
         for (size_t column = 0; ends_heading && column <= i; column++)
             (void)fprintf(out, "|---%s%s", table->cells[column].right ? ":" : "",

@@ -29,10 +29,15 @@ struct table {
 
 void table_left(struct table *table, const char *format, ...) LW_PRINTF(2, 3);
 void table_right(struct table *table, const char *format, ...) LW_PRINTF(2, 3);
+/* Sets the latest cell in bold, in Markdown. */
+void table_embolden(struct table *table);
 void table_end_row(struct table *table);
 
 /* Each prints the table and empties it. */
 void table_print(struct table *table, FILE *out);
 void table_print_markdown(struct table *table, FILE *out);
+
+/* Writes text so that Markdown shows it as it is. */
+void markdown_print(const char *text, FILE *out);
 
 #endif

@@ -10,7 +10,12 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+
+#define NAP_NS LW_MS(250)
+
+static bool suspended;
 
 struct exchange {
     bool returned, succeeded;
@@ -56,18 +61,35 @@ static _Noreturn void be_the_child(bool (*body)(void *, lw_error *), struct exch
     _exit(0);
 }
 
-/* TRIAL_OK means only that the child has ended by itself. */
-static enum trial_end wait_for(pid_t child, const sigset_t *signals, uint64_t deadline, int *status)
+/* Unlike lw_now(), it runs while the machine sleeps. */
+static uint64_t boot_ns(void)
+{
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_BOOTTIME, &now);
+    return LW_SECONDS((uint64_t)now.tv_sec) + (uint64_t)now.tv_nsec;
+}
+
+/* TRIAL_OK means only that the child has ended by itself. The wait is made of naps, since a freezer
+ * sends no signal: it shows only as a nap that ends far too late. */
+static enum trial_end wait_for(pid_t child, const sigset_t *signals, uint64_t left_ns, int *status)
 {
     enum trial_end end = TRIAL_HUNG;
-    for (uint64_t now = lw_now(); now < deadline && end == TRIAL_HUNG; now = lw_now()) {
-        struct timespec left = {(time_t)((deadline - now) / LW_SECONDS(1)),
-                                (long)((deadline - now) % LW_SECONDS(1))};
-        int received = sigtimedwait(signals, NULL, &left);
-        if (received > 0 && received != SIGCHLD)
+    bool stopped = false;
+    for (uint64_t before = boot_ns(); left_ns && end == TRIAL_HUNG;) {
+        uint64_t nap_ns = left_ns < NAP_NS ? left_ns : NAP_NS;
+        int received = sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = (long)nap_ns});
+        uint64_t now = boot_ns(), slept_ns = now - before;
+        before = now;
+        suspended |= received == SIGCONT || slept_ns > nap_ns + NAP_NS;
+        left_ns -= stopped ? 0 : slept_ns < nap_ns ? slept_ns : nap_ns;
+        if (received > 0 && received != SIGCHLD && received != SIGCONT) {
             end = TRIAL_INTERRUPTED;
-        else if (waitpid(child, status, WNOHANG) == child)
-            return TRIAL_OK;
+        } else if (waitpid(child, status, WNOHANG | WUNTRACED | WCONTINUED) == child) {
+            stopped = WIFSTOPPED(*status);
+            if (!stopped && !WIFCONTINUED(*status))
+                return TRIAL_OK;
+            suspended = true;
+        }
     }
     (void)kill(child, SIGKILL);
     (void)waitpid(child, status, 0);
@@ -100,6 +122,8 @@ enum trial_end trial_run(bool (*body)(void *data, lw_error *error), void *data, 
     sigset_t signals = interrupts();
     sigset_t before;
     sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGCONT);
+    suspended = false;
     (void)signal(SIGCHLD, SIG_DFL); /* if it were ignored, there would be no status to collect */
     (void)sigprocmask(SIG_BLOCK, &signals, &before);
     (void)fflush(NULL);
@@ -110,7 +134,7 @@ enum trial_end trial_run(bool (*body)(void *data, lw_error *error), void *data, 
 
     int status = 0;
     enum trial_end end =
-        child < 0 ? TRIAL_FAILED : wait_for(child, &signals, lw_deadline(time_limit_ns), &status);
+        child < 0 ? TRIAL_FAILED : wait_for(child, &signals, time_limit_ns, &status);
     if (end == TRIAL_FAILED)
         failure(error, "cannot start a process: %s", strerror(errno));
     else if (end == TRIAL_HUNG)
@@ -124,4 +148,32 @@ enum trial_end trial_run(bool (*body)(void *data, lw_error *error), void *data, 
         memcpy(data, exchange->data, size);
     (void)munmap(exchange, sizeof *exchange + size);
     return end;
+}
+
+bool trial_was_suspended(void)
+{
+    return suspended;
+}
+
+void *grown_apart(void *array, size_t count, size_t size)
+{
+    if (count & (count + 1))
+        return must(array);
+    size_t bytes = (2 * count + 1) * size;
+    void *larger = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    larger = must(larger == MAP_FAILED ? NULL : larger);
+    (void)madvise(larger, bytes, MADV_DONTFORK);
+    if (count)
+        memcpy(larger, array, count * size);
+    free_apart(array, count, size);
+    return larger;
+}
+
+void free_apart(void *array, size_t count, size_t size)
+{
+    size_t room = 0;
+    while (room < count)
+        room = 2 * room + 1;
+    if (room)
+        (void)munmap(array, room * size);
 }

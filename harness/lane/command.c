@@ -1,19 +1,19 @@
 /* harness lane: its options, its columns, and which combinations make sense. */
 #include "frame/command.h"
 #include "frame/machine.h"
+#include "frame/names.h"
 #include "frame/plugins.h"
 #include "frame/trial.h"
 #include "lane/lane.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define DEFAULT_DURATION_NS LW_MS(500)
 
 static const char *job_choice(size_t index)
 {
-    static const char *const jobs[] = {"post", "submit", "chain", "timers"};
+    static const char *const jobs[] = {"post", "submit", "chain", "timers", "request"};
     return index < COUNT_OF(jobs) ? jobs[index] : NULL;
 }
 
@@ -52,6 +52,8 @@ static const struct option_spec options[] = {
      .fallback = "1", .least = 1, .most = LW_LOAD_LARGEST_BATCH},
     {"job", "JOB", "what is done for each task", OPTION_CHOICE, .list = true, .fallback = "post",
      .choice = job_choice},
+    {"deadline", "TIME", "a task that ends within this long of its post is a success",
+     OPTION_DURATION, .list = true, .least = 1, .most = LW_SECONDS(600)},
     {"tick", "TIME", "the main lane's tick; 0 ticks whenever it has work", OPTION_DURATION,
      .list = true, .fallback = "0", .most = LW_SECONDS(10)},
     {"config", "FILE", "a configuration to start from", .kind = OPTION_TEXT},
@@ -87,7 +89,10 @@ static bool job_is_possible(struct row *row, lw_error *error)
         return failure(error, "--job timers takes only --producers 1");
     if (!runs_on_a_lane(row))
         return row_is(row, "pool", NULL_POOL) || peer_can_run(row, error);
-    return plain || row_is(row, "job", "timers") || row_is(row, "policy", "BLOCK") ||
+    if (!lane_queue_suits(row, error))
+        return false;
+    bool awaits = row_is(row, "job", "submit") || row_is(row, "job", "chain");
+    return !awaits || row_is(row, "policy", "BLOCK") ||
            failure(error, "--job %s needs --policy BLOCK", row_text(row, "job"));
 }
 
@@ -103,7 +108,7 @@ static double expected_ns(const struct row *row, const lw_load_plan *plan)
 /* Empties the keys that make no difference to this case, so that its twins are run once. */
 static void normalise(struct row *row)
 {
-    if (!strcasecmp(row_text(row, "lane"), "main"))
+    if (names_match(row_text(row, "lane"), "main"))
         row_set_text(row, "lane", "main");
     else
         row_set_text(row, "tick_ns", "");
@@ -122,6 +127,10 @@ static enum plan prepare(struct row *row, const struct arguments *arguments, lw_
         return PLAN_REFUSE;
     if (argument_given(arguments, "arrivals") && !argument_given(arguments, "rate")) {
         failure(error, "--arrivals shapes an open loop; add --rate");
+        return PLAN_REFUSE;
+    }
+    if (row_is(row, "job", "request") && !plan.deadline_ns) {
+        failure(error, "--job request gives each task a timeout; add --deadline");
         return PLAN_REFUSE;
     }
     normalise(row);
@@ -144,6 +153,7 @@ static enum plan prepare(struct row *row, const struct arguments *arguments, lw_
 }
 
 static const struct shown shown[] = {{"tasks_per_s", "tasks/s", UNIT_RATE},
+                                     {"successes_per_s", "successes/s", UNIT_RATE},
                                      {"loss", "lost", UNIT_FRACTION},
                                      {"wait_p50_ns", "wait p50", UNIT_NS},
                                      {"wait_p90_ns", "p90", UNIT_NS},
@@ -165,13 +175,14 @@ static const struct shown shown[] = {{"tasks_per_s", "tasks/s", UNIT_RATE},
 static const struct experiment experiment = {
     .kind = "lane",
     .keys = "lane job queue pool policy cores threads producers capacity work rate arrivals mix "
-            "batch tasks duration_ns tick_ns",
+            "batch tasks duration_ns tick_ns deadline_ns",
     /* clang-format off */
-    .figures = "offered completed rejected dropped caller_ran loss tasks_per_s elapsed_ns"
+    .figures = "offered completed rejected dropped caller_ran loss tasks_per_s successes_per_s elapsed_ns"
                PERCENTILE_COLUMNS("wait") PERCENTILE_COLUMNS("run") USAGE_COLUMNS
-               "worker_cpu_ns peak_resident_kib slowest_share reordered ticks overruns"
+               "worker_cpu_ns worker_cpus peak_resident_kib slowest_share reordered ticks overruns"
                LEVEL_COLUMNS("critical") LEVEL_COLUMNS("high") LEVEL_COLUMNS("normal")
-               LEVEL_COLUMNS("low") LEVEL_COLUMNS("idle") "pointer_adapter settings",
+               LEVEL_COLUMNS("low") LEVEL_COLUMNS("idle")
+               "order pointer_adapter handle_shortages settings",
     /* clang-format on */
     .shown = shown,
     .prepare = prepare,

@@ -65,6 +65,26 @@ static lw_status submit(void *lanes, lw_priority priority, void *ticket)
     return submit_batch(lanes, priority, &ticket, 1, &taken);
 }
 
+struct requests {
+    lw_lane *lane;
+    uint64_t timeout_ns;
+};
+
+static lw_result serve(void *ticket)
+{
+    lw_load_task(ticket);
+    return lw_ok(NULL, NULL);
+}
+
+/* Nobody waits for the answer. One that is refused, or times out unrun, counts as dropped. */
+static lw_status request(void *self, lw_priority priority, void *ticket)
+{
+    const struct requests *requests = self;
+    lw_later *answer = lw_submit(requests->lane, priority, serve, ticket, lw_load_release);
+    lw_unref(lw_timeout(answer, requests->timeout_ns));
+    return LW_OK;
+}
+
 static lw_later *arm(lw_lane *lane)
 {
     static uint32_t armed;
@@ -89,6 +109,11 @@ lw_load_target lane_job(const struct row *row, lw_runtime *runtime)
     lanes.middle = row_is(row, "job", "chain") ? lw_lane_get(runtime, MIDDLE_LANE) : NULL;
     if (row_is(row, "job", "post"))
         return lw_load_lane(lanes.first, !strncmp(row_text(row, "policy"), "DROP", 4));
+    if (row_is(row, "job", "request")) {
+        static struct requests requests;
+        requests = (struct requests){lanes.first, row_count(row, "deadline_ns")};
+        return (lw_load_target){.self = &requests, .post = request, .may_discard = true};
+    }
     if (!row_is(row, "job", "timers"))
         return (lw_load_target){.self = &lanes, .post = submit, .post_batch = submit_batch};
     for (int i = 0; i < STANDING_TIMERS; i++)

@@ -23,6 +23,9 @@ bool runs_on_a_lane(const struct row *row);
 /* Fills in the settings that the command line left to the configuration. */
 bool lane_read_settings(struct row *row, const struct arguments *arguments, lw_error *error);
 
+/* Whether a lane can run on the case's queue. One that relaxes order is allowed to. */
+bool lane_queue_suits(const struct row *row, lw_error *error);
+
 /* In the trial's process, opens a runtime with the case's settings; NULL on failure. */
 lw_runtime *lane_open(const struct row *row, lw_error *error);
 

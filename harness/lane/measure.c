@@ -68,6 +68,9 @@ static void describe(struct row *row, const lw_load_result *result)
     row_set_real(row, "loss",
                  (double)(result->rejected + result->dropped) / (double)result->offered);
     row_set_real(row, "tasks_per_s", result->tasks_per_s);
+    if (row_count(row, "deadline_ns"))
+        row_set_real(row, "successes_per_s",
+                     (double)result->successes * 1e9 / (double)result->elapsed_ns);
     row_set_count(row, "elapsed_ns", result->elapsed_ns);
     row_set_percentiles(row, "wait", &result->wait);
     row_set_percentiles(row, "run", &result->run);
@@ -78,6 +81,7 @@ static void describe(struct row *row, const lw_load_result *result)
     uint64_t cpu_ns = row_count(row, "cpu_ns");
     row_set_count(row, "worker_cpu_ns",
                   cpu_ns > result->producer_cpu_ns ? cpu_ns - result->producer_cpu_ns : 0);
+    row_set_real(row, "worker_cpus", row_real(row, "worker_cpu_ns") / (double)result->elapsed_ns);
     struct rusage used = {0};
     (void)getrusage(RUSAGE_SELF, &used);
     row_set_count(row, "peak_resident_kib", (uint64_t)used.ru_maxrss);
@@ -122,6 +126,7 @@ static bool run_load(struct row *row, const lw_load_plan *plan, const lw_load_ta
     struct usage after = usage_of_others();
     before.cpu_ns += result->run_up_cpu_ns;
     before.cpu_ns = before.cpu_ns < after.cpu_ns ? before.cpu_ns : after.cpu_ns;
+    before.at_ns = after.at_ns - result->elapsed_ns;
     usage_describe(row, before, after);
     describe(row, result);
     return true;
@@ -167,9 +172,6 @@ static lw_lane_metrics settled_metrics(lw_lane *lane)
 static bool lane_agrees(lw_lane *lane, const lw_load_plan *plan, const lw_load_result *result,
                         lw_error *error)
 {
-    if (result->reordered)
-        return failure(error, "tasks were reordered: %" PRIu64 " ran after a later one",
-                       result->reordered);
     lw_lane_metrics counted = settled_metrics(lane);
     if (!counted.pending && counted.completed == result->completed &&
         counted.dropped == result->dropped && counted.caller_ran == result->caller_ran &&
@@ -206,8 +208,15 @@ static bool load_runtime(struct row *row, lw_runtime *runtime, const lw_load_pla
         row_set_count(row, "ticks", metrics.ticks);
         row_set_count(row, "overruns", metrics.overruns);
     }
-    const lw_queue_backend *queue = lw_queue_find(row_text(row, "queue"), NULL);
-    row_set_count(row, "pointer_adapter", queue && queue->push_pointer);
+    const lw_queue_backend *queue = lw_queue_find(row_text(row, "queue"), error);
+    if (!queue)
+        return false;
+    row_set_text(row, "order", lw_order_name(queue->order));
+    row_set_count(row, "pointer_adapter", !queue->push);
+    row_set_count(row, "handle_shortages", lw_handle_shortages());
+    if (counts_tasks && result.reordered && queue->order != LW_ORDER_RELAXED)
+        return failure(error, "tasks were reordered: %" PRIu64 " ran after a later one",
+                       result.reordered);
     return !counts_tasks || lane_agrees(lane, plan, &result, error);
 }
 

@@ -1,8 +1,8 @@
 /* From a case's keys to a plan for the load driver. */
+#include "frame/names.h"
 #include "lane/lane.h"
 
 #include <string.h>
-#include <strings.h>
 
 const char *const level_names[LW_PRIORITY_COUNT] = {"idle", "low", "normal", "high", "critical"};
 
@@ -17,9 +17,11 @@ struct form {
 static int match(const struct form *forms, size_t count, const char *text, double *amount)
 {
     size_t length = strcspn(text, ":");
+    char name[COLUMN_NAME_SIZE];
+    (void)snprintf(name, sizeof name, "%.*s", (int)length, text);
     *amount = 0;
     for (size_t i = 0; i < count; i++) {
-        if (strlen(forms[i].name) != length || strncasecmp(forms[i].name, text, length) != 0)
+        if (!names_match(forms[i].name, name))
             continue;
         if (forms[i].kind == OPTION_FLAG)
             return text[length] ? -1 : (int)i;
@@ -94,6 +96,7 @@ bool lane_plan(const struct row *row, lw_load_plan *plan, lw_error *error)
                            .producers = (unsigned)row_count(row, "producers"),
                            .batch = (unsigned)row_count(row, "batch"),
                            .rate = row_real(row, "rate"),
+                           .deadline_ns = row_count(row, "deadline_ns"),
                            .seed = row_count(row, "seed") << 16 | row_count(row, "rep")};
     return read_work(row_text(row, "work"), plan, error) &&
            read_arrivals(row_text(row, "arrivals"), plan, error) &&

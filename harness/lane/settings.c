@@ -4,9 +4,9 @@
 #include "lane/lane.h"
 #include "lane/peer_pool.h"
 
+#include <laneway/registry.h>
 #include <laneway/runtime.h>
 
-#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -17,6 +17,9 @@ static const struct {
                 {"policy", "backpressure", false, true},
                 {"threads", "threads", true, false},
                 {"capacity", "queue-capacity", true, true}};
+
+/* It follows the queue, and changes nothing else. */
+#define ORDER_SETTING "queue-order"
 
 /* --config and --set, read once: the file may be a pipe, or be edited during the sweep. Only a
  * trial's own process changes it afterwards. */
@@ -64,10 +67,11 @@ static void note_other_settings(struct row *row)
 {
     const char *lane = row_text(row, "lane");
     const char *section = strcmp(lane, "main") ? "lanes" : "main";
-    char others[400] = "";
+    char others[512] = "";
     for (size_t i = 0; lw_setting_at(i); i++) {
         const lw_setting *setting = lw_setting_at(i);
-        bool noted = strcmp(setting->section, section) == 0;
+        bool noted =
+            !strcmp(setting->section, section) && strcmp(setting->name, ORDER_SETTING) != 0;
         for (size_t column = 0; column < COUNT_OF(settings); column++)
             noted &= strcmp(settings[column].setting, setting->name) != 0;
         char value[LW_CONFIG_VALUE_SIZE];
@@ -106,8 +110,11 @@ bool lane_read_settings(struct row *row, const struct arguments *arguments, lw_e
         struct key key = key_of(row_text(row, "lane"), settings[i].setting);
         if (applies(row, i) && lw_config_get(config, key.text, value, sizeof value, error) != LW_OK)
             return false;
-        if (settings[i].numeric && *value)
-            row_set_count(row, column, strtoull(value, NULL, 10));
+        double number;
+        if (settings[i].numeric && number_parse(OPTION_COUNT, value, &number))
+            row_set_real(row, column, number);
+        else if (settings[i].numeric && *value) /* threads: auto */
+            row_set_count(row, column, row_count(row, "cores"));
         else
             row_set_text(row, column, value);
     }
@@ -118,8 +125,16 @@ bool lane_read_settings(struct row *row, const struct arguments *arguments, lw_e
     return true;
 }
 
+bool lane_queue_suits(const struct row *row, lw_error *error)
+{
+    const lw_queue_backend *queue = lw_queue_find(row_text(row, "queue"), error);
+    return queue && lw_queue_suits_lane(queue, row_count(row, "capacity"), true, error) == LW_OK;
+}
+
 static bool apply_case(const struct row *row, const char *lane, lw_error *error)
 {
+    if (lw_config_set(config, key_of(lane, ORDER_SETTING).text, "relaxed", error) != LW_OK)
+        return false;
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (applies(row, i) && lw_config_set(config, key_of(lane, settings[i].setting).text,
                                              row_text(row, settings[i].column), error) != LW_OK)

@@ -142,8 +142,8 @@ static struct estimate ratio_of(const struct sweep_case *over, const struct swee
 {
     double *above;
     double *below;
-    struct estimate ratio =
-        stats_ratio(sweep_sample(over, figure, &above), sweep_sample(under, figure, &below));
+    struct estimate ratio = stats_ratio(sweep_sample(over, figure, ANY_DISTANCE, &above),
+                                        sweep_sample(under, figure, ANY_DISTANCE, &below));
     free(above);
     free(below);
     return ratio;

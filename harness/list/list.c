@@ -5,6 +5,8 @@
 #include <laneway/config.h>
 #include <laneway/registry.h>
 
+#include <inttypes.h>
+
 static const char *origin(const char *family, const char *name, bool is_default)
 {
     return is_default ? " (default)" : plugin_hash(family, name) ? " (plugin)" : "";
@@ -19,7 +21,14 @@ static void list_queues(void)
         table_left(&table, "  %s%s", queue->name,
                    origin("queues", queue->name, queue == lw_queue_find(NULL, NULL)));
         table_left(&table, queue->progress == LW_PROGRESS_LOCK_FREE ? "lock-free" : "blocking");
-        table_left(&table, "%s", queue->summary ? queue->summary : "");
+        table_left(&table, "%s", lw_order_name(queue->order));
+        table_left(&table, "%s", lw_roles_name(queue->roles));
+        char parameters[256] = "";
+        for (const lw_queue_parameter *next = queue->parameters; next && next->name; next++)
+            add_to_list(parameters, sizeof parameters, " ", "%s=%" PRIu64 "%s", next->name,
+                        next->fallback, next->is_duration ? "ns" : "");
+        table_left(&table, "%s%s%s", queue->summary ? queue->summary : "",
+                   *parameters ? "; --param " : "", parameters);
         table_end_row(&table);
     }
     table_print(&table, stdout);
@@ -48,6 +57,9 @@ static void list_peers(void)
         for (size_t i = 0; peer_name(families[family], i); i++)
             printf(" %s", peer_name(families[family], i));
         printf("%s\n", peer_name(families[family], 0) ? "" : " none built");
+        for (size_t i = 0; missing_peer(families[family], i); i++)
+            printf("%10s%s is missing: it needs %s\n", "", missing_peer(families[family], i),
+                   peer_package(families[family], missing_peer(families[family], i)));
     }
 }
 

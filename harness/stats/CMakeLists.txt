@@ -1,4 +1,4 @@
-add_library(harness_stats STATIC stats.c)
+add_library(harness_stats STATIC distance.c stats.c)
 target_include_directories(harness_stats PUBLIC .)
 target_link_libraries(harness_stats PUBLIC m)
 

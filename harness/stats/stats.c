@@ -251,6 +251,22 @@ struct estimate stats_ratio(struct sample a, struct sample b)
     return ratio;
 }
 
+/* Errors act as factors, so this works on logarithms, where variances add. Two runs double the
+ * variance, and a median has one and a half times that of the rank test behind a ratio's bounds. */
+static double margin(double factor, double drift)
+{
+    return exp(hypot(sqrt(2 * 1.5) * log(factor), log1p(drift)));
+}
+
+struct estimate stats_second_run(struct estimate estimate, double drift)
+{
+    double value = estimate.value;
+    if (isnan(estimate.low) || value == 0 || isinf(value))
+        return estimate;
+    return (struct estimate){value, value / margin(value / estimate.low, drift),
+                             value * margin(estimate.high / value, drift)};
+}
+
 double stats_discovery_cutoff(struct sample p_values, double rate)
 {
     size_t found = p_values.count;

@@ -1,4 +1,6 @@
 /* The frame's small parts. */
+#include "frame/disturbance.h"
+#include "frame/names.h"
 #include "frame/options.h"
 #include "frame/row.h"
 #include "frame/table.h"
@@ -79,6 +81,41 @@ TEST(each_way_for_a_trial_to_end_is_told_from_the_others)
     }
 }
 
+static bool read_misspelt(void *row, lw_error *error)
+{
+    (void)error;
+    return row_count(row, "thread") == 0;
+}
+
+TEST(a_misspelt_column_is_not_read_as_zero)
+{
+    static struct row row = {.columns = "threads tasks"};
+    assert_int_equal(row_count(&row, "threads"), 0);
+    lw_error error;
+    assert_int_equal(trial_run(read_misspelt, &row, sizeof row, LW_SECONDS(100), &error),
+                     TRIAL_CRASHED);
+}
+
+TEST(names_match_whatever_their_case_and_joints)
+{
+    assert_true(names_match(" Drop-lowest ", "DROP_LOWEST"));
+    assert_true(names_match("ops per s", "ops_per_s"));
+    assert_false(names_match("ring", "ring_"));
+    assert_false(names_match("ring 2", "ring"));
+}
+
+TEST(only_interference_beyond_the_kernels_rounding_disturbs)
+{
+    const struct core_clocks start = {.cores = 2};
+    struct core_clocks end = {2, .now = 100e6, .busy = 200e6, .own = 190e6};
+    assert_false(interference_between(start, end).disturbs);
+    end.own = 150e6;
+    assert_true(interference_between(start, end).disturbs);
+    assert_float_equal(interference_between(start, end).share, 0.25, 1e-6);
+    end.busy = 0; /* as in a sandbox that keeps no accounts */
+    assert_false(interference_between(start, end).disturbs);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -86,6 +123,9 @@ int main(void)
         cmocka_unit_test(a_real_never_has_an_exponent),
         cmocka_unit_test(quantities_have_three_digits_and_a_small_loss_is_not_shown_as_none),
         cmocka_unit_test(each_way_for_a_trial_to_end_is_told_from_the_others),
+        cmocka_unit_test(a_misspelt_column_is_not_read_as_zero),
+        cmocka_unit_test(names_match_whatever_their_case_and_joints),
+        cmocka_unit_test(only_interference_beyond_the_kernels_rounding_disturbs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

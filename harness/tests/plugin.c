@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,6 +20,20 @@ struct queue {
     bool has_misbehaved;
     lw_entry entries[];
 };
+
+/* Notes each trial in the file "trials". If there is no file "stopped", it makes one with its
+ * process id, and stops. */
+static void stop_once(void)
+{
+    static bool noted;
+    FILE *trials = noted ? NULL : fopen("trials", "ae");
+    noted = true;
+    if (trials && (fputc('\n', trials) == EOF || fclose(trials) != 0))
+        abort();
+    FILE *stopped = fopen("stopped", "wxe");
+    if (stopped && fprintf(stopped, "%d", (int)getpid()) > 0 && fclose(stopped) == 0)
+        (void)raise(SIGSTOP);
+}
 
 static void *create(size_t most_entries)
 {
@@ -43,6 +58,8 @@ static bool push(void *self, const lw_entry *entry)
 {
     struct queue *queue = self;
     pthread_mutex_lock(&queue->mutex);
+    if (strikes(queue, "stop"))
+        stop_once();
     if (strikes(queue, "crash"))
         (void)raise(SIGKILL);
     while (strikes(queue, "hang"))

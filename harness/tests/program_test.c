@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define QUICK " --reps 1 --warmup 0 --csv out.csv "
+#define QUICK " --reps 1 --retries 0 --warmup 0 --csv out.csv "
 #define WITH_PLUGIN " --plugin \"$P/sound.so\" "
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
@@ -177,6 +177,7 @@ TEST(a_plugin_is_measured_and_its_hash_recorded)
     assert_int_equal(strlen(hash), strlen("sha256:") + 64);
     assert_said(hash + strlen("sha256:"));
     assert_string_equal(cell(row_with("queue", "ring"), "plugin_hash"), "");
+    assert_true(*cell(row_with("queue", "mine"), "plugin_build"));
 }
 
 TEST(a_faulty_plugin_is_named_and_the_other_rows_are_kept)
@@ -248,6 +249,81 @@ TEST(a_full_disk_leaves_whole_rows_and_says_so)
     assert_said("No space left");
 }
 
+TEST(a_closed_standard_error_does_not_end_up_in_the_results)
+{
+    shell(EXIT_FAILED, "QUEUE_FAULT=crash \"$H\" --queue mine --tasks 200 2>&-" WITH_PLUGIN QUICK);
+    assert_int_equal(read_rows(), 1);
+}
+
+/* The plugin stops its own process once, and this shell continues it. */
+#define SUSPENDED                                                                                  \
+    "rm -f stopped; (until [ -s stopped ] && grep -q '^State:.T' /proc/$(cat stopped)/status; "    \
+    "do sleep 0.02; done; sleep 0.3; kill -CONT $(cat stopped)) & "                                \
+    "QUEUE_FAULT=stop \"$H\" --queue mine --tasks 200 --reps 1 --warmup 0 --csv "                  \
+    "out.csv" WITH_PLUGIN
+
+TEST(a_suspended_trial_is_run_again_or_marked)
+{
+    shell(0, SUSPENDED "--retries 0");
+    assert_said("stayed disturbed");
+    assert_int_equal(read_rows(), 1);
+    assert_string_equal(cell(0, "status"), "disturbed");
+    assert_string_equal(cell(0, "problem"), "it was suspended");
+    shell(0, SUSPENDED "--retries 1");
+    assert_int_equal(read_rows(), 1);
+    assert_true(number(0, "elapsed_ns") < 300000000 || strcmp(cell(0, "status"), "ok") != 0);
+    shell(0, "test $(wc -l < trials) = 3");
+}
+
+TEST(a_trial_that_shares_its_core_with_a_busy_process_is_marked)
+{
+    shell(
+        0,
+        "cpu=$(taskset -cp $$ | sed 's/.*[ ,-]//'); taskset -c $cpu sh -c 'while :; do :; done' & "
+        "taskset -c $cpu \"$H\" --duration 300ms" QUICK "; status=$?; kill $!; exit $status");
+    assert_int_equal(read_rows(), 1);
+    assert_string_equal(cell(0, "status"), "disturbed");
+    assert_true(strtod(cell(0, "interference"), NULL) > 0.1);
+}
+
+TEST(a_trial_inherits_nothing_of_those_before_it)
+{
+    shell(0, "\"$H\" --pool null --tasks 1 --cores 1 --reps 200 --retries 0 --warmup 0 "
+             "--csv out.csv");
+    assert_int_equal(read_rows(), 200);
+    if (strstr(cell(0, "flags"), "-fsanitize")) /* a sanitizer keeps what is freed */
+        return;
+    uint64_t least[2] = {UINT64_MAX, UINT64_MAX};
+    for (size_t row = 0; row < 40; row++) {
+        uint64_t kib = number(row < 20 ? row : row + 160, "peak_resident_kib");
+        least[row / 20] = kib < least[row / 20] ? kib : least[row / 20];
+    }
+    assert_true(least[1] < least[0] + 512); /* their rows come to 1,600 KiB */
+}
+
+TEST(only_tasks_that_meet_the_deadline_are_successes)
+{
+    shell(0, "\"$H\" --job post,request --deadline 1ms,100s --work sleep:2ms --tasks 8" QUICK);
+    assert_said("successes/s");
+    assert_int_equal(read_rows(), 4);
+    for (size_t row = 0; row < 4; row++)
+        assert_int_equal(number(row, "successes_per_s"),
+                         number(row, "deadline_ns") == 1000000 ? 0 : number(row, "tasks_per_s"));
+}
+
+TEST(a_peer_that_was_not_built_is_named)
+{
+    shell(0, "mkdir -p alone/bin && cp \"$H\" alone/bin/harness && alone/bin/harness list && "
+             "alone/bin/harness --pool null,peers --tasks 1" QUICK);
+    assert_said("moodycamel is missing: it needs libconcurrentqueue-dev");
+    assert_said("left out: asio (libboost-dev)");
+    shell(EXIT_USAGE, "alone/bin/harness --pool glib");
+    assert_said("\"glib\" was not built; it needs libglib2.0-dev");
+    shell(0, "for peer in $(\"$H\" list | sed -nE 's/^  (queues|pools|loops) +//p' | "
+             "grep -v 'none built'); do alone/bin/harness list | grep -q \" $peer is missing\" || "
+             "{ echo $peer is not among the known peers; exit 1; }; done");
+}
+
 TEST(a_lead_is_the_ratio_of_its_two_figures)
 {
     shell(0,
@@ -281,6 +357,12 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_locale_with_decimal_commas_changes_nothing),
         cmocka_unit_test(an_interrupt_leaves_whole_rows_and_says_so),
         cmocka_unit_test(a_full_disk_leaves_whole_rows_and_says_so),
+        cmocka_unit_test(a_closed_standard_error_does_not_end_up_in_the_results),
+        cmocka_unit_test(a_suspended_trial_is_run_again_or_marked),
+        cmocka_unit_test(a_trial_that_shares_its_core_with_a_busy_process_is_marked),
+        cmocka_unit_test(a_trial_inherits_nothing_of_those_before_it),
+        cmocka_unit_test(only_tasks_that_meet_the_deadline_are_successes),
+        cmocka_unit_test(a_peer_that_was_not_built_is_named),
         cmocka_unit_test(a_lead_is_the_ratio_of_its_two_figures),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);

@@ -6,5 +6,5 @@ if(LANEWAY_TESTS AND NOT CMAKE_CROSSCOMPILING)
     set(operations evict,blocked-producers,join-any,timers-fire,reload,loop-map,harness-compare)
   endif()
   add_test(NAME wide_operations_pass_their_checks
-           COMMAND harness wide --scale 1 --operation ${operations})
+           COMMAND harness wide --scale 1 --retries 0 --operation ${operations})
 endif()

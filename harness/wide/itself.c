@@ -31,8 +31,9 @@ static void run_tasks(size_t n)
     char tasks[32];
     (void)snprintf(tasks, sizeof tasks, "--tasks=%zu", n);
     wide_start();
-    await_success(start_harness((const char *[]){"harness", "--lane=io", "--reps=1", tasks, NULL},
-                                STDIN_FILENO));
+    await_success(start_harness(
+        (const char *[]){"harness", "--lane=io", "--reps=1", "--retries=0", tasks, NULL},
+        STDIN_FILENO));
     wide_stop();
 }
 

@@ -118,6 +118,8 @@ static const char *remark(const struct sweep_case *measured, double growth, bool
     double unit_bytes = sweep_median(measured, "peak_bytes") / row_real(&measured->row, "size");
     if (measured->failure)
         return measured->failure;
+    if (sweep_is_disturbed(measured))
+        return "disturbed";
     if (growth > STEEP_GROWTH)
         return "grows faster than its size";
     if (!largest || (!operation->most_ns && !operation->most_bytes))

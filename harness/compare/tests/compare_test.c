@@ -64,13 +64,23 @@ static void assert_not_said(const char *text)
 TEST(files_of_format_1_give_the_figures_that_they_always_did)
 {
     compare(0, "$F/lane.csv");
-    assert_said("mutex 6 15.1M 9.08M to 16.1M 0% 0.80 0.34 to 0.90 0.002 worse\n");
-    assert_said("mutex 6 170 us 127 us to 320 us 0% 1.58 1.13 to 2.93 0.002 worse\n");
+    assert_said("mutex 6 15.1M 6.25M to 17.0M 0% 275 us 0.80 0.19 to 0.98 0.002 worse\n");
+    assert_said("mutex 6 170 us 103 us to 510 us 0% 1.58 0.88 to 4.60 0.002 worse\n");
+    assert_not_said("no column");
     compare(0, "$F/queue.csv --baseline mutex");
-    assert_said("ring 6 65.1M 41.1M to 84.4M 2.75");
-    assert_said("better");
+    assert_said("ring 4 47.2M 310 ns 100% 2.91 ");
     compare(0, "$F/scatter.csv");
-    assert_said("plain 6 36.9 us 36.9 us to 37.3 us 1.90 1.84 to 1.94 0.002 worse\n");
+    assert_said("plain 5 36.9 us 1.91 1.87 to 2.00 0.016 worse\n");
+}
+
+TEST(a_file_of_format_1_is_paired_with_one_from_today)
+{
+    shell(0,
+          "$H queue --queue ring,mutex --duration 10ms --cores 1 --reps 1 --retries 0 --warmup 0 "
+          "--overwrite --csv a.csv && sed 's/,stream,2,/,stream,1,/' $F/queue.csv >b.csv");
+    compare(0, "b.csv a.csv");
+    assert_not_said("no match");
+    assert_not_said("no column");
 }
 
 /* So short a trial may fail on a busy machine, but its row must still be read. */
@@ -80,7 +90,8 @@ TEST(each_kind_of_result_that_the_harness_writes_can_be_compared)
                               "scatter --duration 1ms --items 64",
                               "wide --operation evict --scale 1"};
     for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
-        shell(0, "$H %s --reps 1 --warmup 0 --overwrite --csv a.csv || true", commands[i]);
+        shell(0, "$H %s --reps 1 --retries 0 --warmup 0 --overwrite --csv a.csv || true",
+              commands[i]);
         compare(0, "a.csv a.csv");
         assert_said(" verdict\n");
         assert_not_said("warning");
@@ -112,7 +123,7 @@ TEST(a_short_wait_bought_with_lost_tasks_is_marked)
 {
     WRITE("a.csv", USUAL, {.policy = "REJECT", .wait_ns = 100, .loss = 0.9});
     compare(0, "a.csv --by policy --figure wait_p50_ns");
-    assert_said(" 90% 0.01 ");
+    assert_said(" 90% 0.01");
     assert_said("better; loses more tasks");
 }
 
@@ -176,14 +187,91 @@ TEST(the_gate_does_not_pass_what_it_cannot_judge)
     assert_said("not measured; 1 hung");
 }
 
-TEST(cores_that_moved_between_runs_explain_a_difference_up_to_their_own)
+TEST(trials_at_different_distances_are_never_paired)
 {
     WRITE("a.csv", USUAL);
-    WRITE("b.csv", {.tasks_per_s = 0.5e6, .core_to_core_ns = 400});
-    compare(2, "a.csv b.csv --fail-if-slower 15");
-    assert_said("no clear difference (the cores moved)");
     WRITE("b.csv", {.tasks_per_s = 0.1e6, .core_to_core_ns = 400});
-    compare(1, "a.csv b.csv --fail-if-slower 15");
+    compare(2, "a.csv b.csv --fail-if-slower 15");
+    assert_said("not compared (the cores moved)");
+
+    /* Pooled, ck would seem twice as fast: most of its trials are near, and most of ring's far. */
+    WRITE("a.csv", {.reps = 6, .tasks_per_s = 4e6}, {.core_to_core_ns = 400},
+          {.queue = "ck", .tasks_per_s = 2e6},
+          {.queue = "ck", .reps = 6, .tasks_per_s = 0.5e6, .core_to_core_ns = 400});
+    compare(1, "a.csv --figure tasks_per_s --fail-if-slower 15");
+    assert_said("ck 100 ns 10 2.");
+    assert_said("ck 400 ns 6 5");
+    assert_not_said("better");
+}
+
+TEST(disturbed_trials_count_only_where_there_are_no_others)
+{
+    WRITE("a.csv", {.reps = 6}, {.tasks_per_s = 1e3, .status = "disturbed"},
+          {.queue = "ck", .status = "disturbed"});
+    compare(0, "a.csv --figure tasks_per_s");
+    assert_said("ring 6 1.0");
+    assert_said("ck 10 1.0");
+    assert_said("; disturbed\n");
+}
+
+TEST(runs_with_different_settings_are_different_cases)
+{
+    shell(0, "cp $F/lane.csv a.csv; sed 's/spin-micros=30/spin-micros=0/' a.csv >b.csv; "
+             "cat a.csv b.csv >both.csv");
+    compare(0, "both.csv --figure tasks_per_s");
+    assert_said("\n0 ring 6 18.8M");
+    assert_said("\n30 ring 6 18.8M");
+    compare(0, "both.csv --by spin-micros --baseline 30");
+    assert_said("\nring 0 6 18.8M");
+    compare(0, "a.csv b.csv");
+    assert_said("30 -> 0");
+}
+
+#define QUEUES                                                                                     \
+    "printf '%%s\\n' format,kind,queue,param_block,status,ops_per_s,op_p999_ns,slowest_share,"     \
+    "pointer_adapter,handle_shortages,order,plugin_hash "                                          \
+    "1,queue,ring,,ok,2000000,4000,0.5,0,0,fifo, 1,queue,ck,,hung,,,,,,, "                         \
+    "'1,queue,a_b|$&,8,ok,1000000,200,1,1,3,relaxed,sha256:1' "                                    \
+    "'1,queue,a_b|$&,64,ok,3000000,300,1,1,0,relaxed,sha256:1' >a.csv"
+
+TEST(throughput_comes_with_its_tail_its_fairness_and_its_caveats)
+{
+    shell(0, QUEUES);
+    compare(0, "a.csv");
+    assert_said("ring - 1 2.00M 4.00 us 50% baseline\n");
+    assert_said("a_b|$& 8 1 1.00M 200 ns 100% 0.50 ");
+    assert_said("through the adapter; short of handles; not FIFO\n");
+    assert_said("a_b|$& 64 1 3.00M 300 ns 100% 1.50 ");
+}
+
+TEST(each_format_keeps_names_as_text_and_marks_the_users_backend)
+{
+    shell(0, QUEUES);
+    compare(0, "a.csv --format markdown");
+    assert_said("| **a_b\\|\\$\\&** | 8 | 1 | 1.00M |");
+    compare(0, "a.csv --format latex");
+    assert_said("\\textbf{a\\_b\\textbar{}\\$\\&} & 64 & 1 & 3.00M\\textsuperscript{a}");
+    assert_said("\nring & & 1 & 2.00M & 1.00 & & 4.00\\,$\\mu$s & 50\\% \\\\\n");
+    assert_said("\nck & & 0 & hung & ");
+    compare(0, "a.csv --format latex --bold ring");
+    assert_said("\\textbf{ring}");
+    shell(0, "$H compare a.csv --format csv >out.csv");
+    assert_int_equal(read_rows(), 4);
+    assert_string_equal(cell(row_with("param_block", "64"), "ratio"), "1.5000");
+    assert_string_equal(cell(row_with("param_block", "64"), "baseline"), "queue ring");
+}
+
+TEST(names_that_look_like_numbers_or_gaps_stay_names)
+{
+    shell(0, "$H --set lanes.NA.threads=1 --lane NA --tasks 1 --reps 1 --retries 0 --csv - | "
+             "$H compare -");
+    assert_said("lane NA,");
+    shell(0,
+          "printf 'format,kind,lane,pool,tasks_per_s\\n1,lane,1.1,null,5\\n1,lane,1.10,null,7' | "
+          "$H cases -");
+    assert_said("\"lane\": \"1.1\", ");
+    assert_said("\"lane\": \"1.10\", ");
+    assert_said("\"pool\": \"null\"");
 }
 
 TEST(a_file_saved_by_a_spreadsheet_reads_the_same)
@@ -200,8 +288,13 @@ TEST(a_file_saved_by_a_spreadsheet_reads_the_same)
         "awk -F, '{ for (i = NF; i > 1; i--) printf \"%s,\", $i; print $1 }'",
         "awk 'NR == 1 { header = $0 } NR == 5 { print header } 1'",
         "sed 's/,*$//'",
+        "sed '1s/^/\"\",/; 2,$s/^/\"7\",/; s/,,/,NA,/g; s/,,/,NA,/g; s/,$/,NA/'",
+        "sed '2,$s/^/7,/'",
+        "sed 's/,2,Linux/,2.0,Linux/; s/,2048,/,2048.0,/'",
+        "sed '1s/^/The \"ring\" queue, and \"more\\n/'",
+        "awk 'NR == 1 { header = $0 } NR == 5 { print header } 1' | sed '5,$s/,/;/g'",
     };
-    shell(0, "$H compare $F/lane.csv >expected");
+    shell(0, "$H compare $F/lane.csv >expected 2>&1");
     for (size_t i = 0; i < sizeof filters / sizeof *filters; i++)
         shell(0, "<$F/lane.csv %s | $H compare - 2>&1 | diff expected -", filters[i]);
 }
@@ -209,9 +302,13 @@ TEST(a_file_saved_by_a_spreadsheet_reads_the_same)
 TEST(regional_numbers_are_read_unless_they_are_ambiguous)
 {
     const char *const cases[][2] = {
-        {"1.234.567;0", "1.23M"}, {"1 234,5;0", "1.23k"},
-        {"1,5E+03;0", "1.50k"},   {"1,234;0,5", " 1.23 "},
-        {"1.234;0,5", " 1.23k"},  {"1,234;0", "may or may not have decimals"},
+        {"1.234.567;0", "1.23M"},
+        {"1 234,5;0", "1.23k"},
+        {"1,5E+03;0", "1.50k"},
+        {"1,234;0,5", " 1.23 "},
+        {"1.234;0,5", " 1.23k"},
+        {"1,234;0\\n1;lane;1,234;0,5\\n\\n", " 1.23 "},
+        {"1,234;0", "may or may not have decimals"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         shell(0, "printf 'format;kind;tasks_per_s;loss\\n1;lane;%s' | $H compare - || true",
@@ -281,7 +378,13 @@ int main(void)
         cmocka_unit_test(the_gate_fails_only_past_its_percentage),
         cmocka_unit_test(the_gate_heeds_waits_only_in_an_open_loop),
         cmocka_unit_test(the_gate_does_not_pass_what_it_cannot_judge),
-        cmocka_unit_test(cores_that_moved_between_runs_explain_a_difference_up_to_their_own),
+        cmocka_unit_test(a_file_of_format_1_is_paired_with_one_from_today),
+        cmocka_unit_test(trials_at_different_distances_are_never_paired),
+        cmocka_unit_test(disturbed_trials_count_only_where_there_are_no_others),
+        cmocka_unit_test(runs_with_different_settings_are_different_cases),
+        cmocka_unit_test(throughput_comes_with_its_tail_its_fairness_and_its_caveats),
+        cmocka_unit_test(each_format_keeps_names_as_text_and_marks_the_users_backend),
+        cmocka_unit_test(names_that_look_like_numbers_or_gaps_stay_names),
         cmocka_unit_test(a_file_saved_by_a_spreadsheet_reads_the_same),
         cmocka_unit_test(regional_numbers_are_read_unless_they_are_ambiguous),
         cmocka_unit_test(names_read_back_as_text),

@@ -1,5 +1,5 @@
 /* Reads the input as a result file, and compares it with itself in each way. */
-#include "compare/comparison.h"
+#include "compare/page.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +14,11 @@ static void compare(struct comparison comparison, FILE *out)
     lw_error error;
     if (comparison_pair(&comparison, &error)) {
         comparison_test(&comparison);
-        for (size_t i = 0; i < comparison.pair_count * MOST_FIGURES; i++)
+        for (size_t i = 0; i < comparison.pair_count * comparison.layout->series_count; i++)
             if (comparison.p_values[i] < 0 || comparison.p_values[i] > 1)
                 abort();
-        comparison_print(&comparison, out, out);
+        for (enum format format = FORMAT_TEXT; format < FORMAT_CSV; format++)
+            comparison_print(&comparison, format, &(struct values){0}, out, out);
     }
     comparison_free(&comparison);
 }

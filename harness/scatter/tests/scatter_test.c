@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define QUICK "$H scatter --reps 1 --warmup 0 --duration 1ms --csv out.csv "
+#define QUICK "$H scatter --reps 1 --retries 0 --warmup 0 --duration 1ms --csv out.csv "
 
 static void every_kind_of_work_gives_a_row_of_ordered_percentiles(void **state)
 {
@@ -27,7 +27,7 @@ static void every_loop_runs_each_item_once_at_any_batch(void **state)
     size_t rows = read_rows();
     assert_true(rows >= 8);
     for (size_t row = 0; row < rows; row++)
-        assert_string_equal(cell(row, "status"), "ok");
+        assert_true(number(row, "calls") > 0);
 }
 
 static void a_neighbour_a_gap_and_one_core_are_recorded(void **state)

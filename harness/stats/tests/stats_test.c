@@ -1,5 +1,5 @@
 /* Expected values come from SciPy 1.10 (mannwhitneyu, binom.ppf) or from brute force. */
-#include "stats.h"
+#include "distance.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -167,6 +167,42 @@ static void discovery_cutoff_steps_up_past_a_gap(void **state)
     assert_near(stats_discovery_cutoff(SAMPLE(0.02, 0.3, 0.5, 0.9), 0.05), 0.0125);
 }
 
+static struct estimate random_ratio(void)
+{
+    double a[11], b[11];
+    for (size_t i = 0; i < 11; i++) {
+        a[i] = 3000 + random_below(3000);
+        b[i] = 1000 + random_below(1000);
+    }
+    return stats_ratio(stats_sample(a, 11), stats_sample(b, 11));
+}
+
+static void a_second_run_falls_in_the_widened_interval_and_not_in_the_plain_one(void **state)
+{
+    (void)state;
+    unsigned plain = 0, widened = 0;
+    for (int i = 0; i < 2000; i++) {
+        struct estimate first = random_ratio(), wide = stats_second_run(first, USUAL_DRIFT);
+        double second = random_ratio().value;
+        plain += first.low <= second && second <= first.high;
+        widened += wide.low <= second && second <= wide.high;
+    }
+    assert_in_range(plain, 0, 1600);
+    assert_in_range(widened, 1880, 1980);
+    assert_near(stats_second_run((struct estimate){2, 2, 2}, 0.05).high, 2.1);
+}
+
+static void round_trips_fall_into_distances_with_strays_apart(void **state)
+{
+    (void)state;
+    struct distances found = distances_among(SAMPLE(70, 75, 140, 320, 380, 400, 480, 5000));
+    assert_int_equal(found.count, 3);
+    assert_near(found.at[0].most, 140);
+    assert_near(found.at[1].median, 390);
+    assert_near(found.at[2].least, 5000);
+    assert_true(distance_holds(distances_among((struct sample){0}).at[0], 1));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +215,8 @@ int main(void)
         cmocka_unit_test(ratio_bounds_agree_with_listing_every_quotient),
         cmocka_unit_test(ratio_interval_holds_the_truth_95_times_in_100),
         cmocka_unit_test(discovery_cutoff_steps_up_past_a_gap),
+        cmocka_unit_test(a_second_run_falls_in_the_widened_interval_and_not_in_the_plain_one),
+        cmocka_unit_test(round_trips_fall_into_distances_with_strays_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
