@@ -1,6 +1,6 @@
 /* Relacy, without the macros by which it takes over new, malloc and the memory orders. */
-#ifndef LW_TESTS_MODEL_RELACY_H
-#define LW_TESTS_MODEL_RELACY_H
+#ifndef HARNESS_MODEL_RELACY_H
+#define HARNESS_MODEL_RELACY_H
 
 #include <relacy/context.hpp>
 

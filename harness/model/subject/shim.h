@@ -1,7 +1,7 @@
 /* The macros of laneway/atomics.h, as calls to the model. An ordering is a pointer to the place
  * that named it, so that the model can list them all and weaken any one while it runs. */
-#ifndef LW_TESTS_MODEL_SHIM_H
-#define LW_TESTS_MODEL_SHIM_H
+#ifndef HARNESS_MODEL_SHIM_H
+#define HARNESS_MODEL_SHIM_H
 
 #include "model.h"
 
@@ -9,10 +9,14 @@
 
 typedef const struct model_site *memory_order;
 
+#ifndef MODEL_FILE
+#define MODEL_FILE __FILE__
+#endif
+
 #define MODEL_SITE(order)                                                                          \
     ({                                                                                             \
         static const struct model_site model_site_                                                 \
-            __attribute__((section("model_sites"))) = {__FILE__, __LINE__, order};                 \
+            __attribute__((section("model_sites"))) = {MODEL_FILE, __LINE__, order};               \
         &model_site_;                                                                              \
     })
 

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <random>
 #include <tuple>
 
 namespace model
@@ -20,6 +21,8 @@ namespace
 constexpr uint64_t baseline_executions = 1000;
 /* Executions, shared among the checks that reach an ordering. The short form stops after two. */
 constexpr uint64_t rounds[] = {1000, 8000, 60000, 400000};
+/* Of a part: no ordering is begun after this many steps. About 20 s. */
+constexpr uint64_t part_steps = 60000000;
 constexpr char excuse[] = "Unmodelled:";
 constexpr char excuse_for_the_rest[] = "Unmodelled below:";
 
@@ -56,6 +59,8 @@ std::map<Ordering, Sites> orderings_in(const std::vector<std::string> &places)
 {
     std::map<Ordering, Sites> orderings;
     for (const model_site *site = subject.first_site; site != subject.end_site; site++) {
+        if (!site->file)
+            continue;
         Ordering ordering = {relative(site->file), site->line, site->order};
         bool wanted = named_exactly(ordering, places);
         for (const std::string &place : places)
@@ -82,26 +87,20 @@ bool is_excused(const Ordering &ordering)
     return excused;
 }
 
-const char *name_of(int order)
-{
-    static const char *const names[] = {"relaxed", "acquire", "release", "acq_rel"};
-    return order & MODEL_TOTAL ? "seq_cst" : names[order];
-}
-
 class Trial
 {
 public:
-    explicit Trial(bool verbose) : explain(verbose)
+    Trial(bool explaining, bool in_full) : explains(explaining), thorough(in_full)
     {
     }
 
     /* False if a check fails with nothing weakened. */
-    bool learn_coverage(const std::vector<Check> &checks)
+    bool learn_coverage()
     {
-        for (const Check &check : checks) {
+        for (const Check &check : all_checks()) {
             if (check.must_fail)
                 continue;
-            if (!passes(check, 1, baseline_executions)) {
+            if (!passes_its_share(check, 1, baseline_executions)) {
                 printf("FAILED %s, with nothing weakened: %s\n", check.name, run->failure);
                 return false;
             }
@@ -111,30 +110,12 @@ public:
         return true;
     }
 
-    void judge(const Ordering &ordering, const Sites &sites, int part)
+    void judge(const Ordering &ordering, const Sites &sites)
     {
-        std::vector<Witness *> reaching;
-        for (Witness &witness : witnesses)
-            if (std::any_of(sites.begin(), sites.end(),
-                            [&](size_t i) { return witness.reached[i]; }))
-                reaching.push_back(&witness);
-        std::stable_sort(reaching.begin(), reaching.end(),
-                         [](Witness *a, Witness *b) { return a->catches > b->catches; });
-
-        bool excused = is_excused(ordering);
-        std::string catcher = find_catcher(reaching, sites, part,
-                                           excused         ? 1
-                                           : is_long_run() ? std::size(rounds)
-                                                           : 2);
-        const char *verdict = !catcher.empty()   ? "caught"
-                              : excused          ? "excused"
-                              : reaching.empty() ? "UNREACHED"
-                                                 : "SURVIVED";
-        tally[verdict]++;
-        all_accounted = all_accounted && (excused || !catcher.empty());
-        printf("%-9s %s %s -> %s%s\n", verdict, place_of(ordering).c_str(), name_of(ordering.order),
-               part == MODEL_TOTAL ? "no total order" : name_of(ordering.order & ~part),
-               catcher.c_str());
+        int parts = ordering.order & MODEL_TOTAL ? MODEL_TOTAL : ordering.order;
+        for (int part : {MODEL_ACQUIRE, MODEL_RELEASE, MODEL_TOTAL})
+            if (parts & part)
+                judge(ordering, sites, part);
     }
 
     bool conclude() const
@@ -150,6 +131,33 @@ public:
     }
 
 private:
+    void judge(const Ordering &ordering, const Sites &sites, int part)
+    {
+        std::vector<Witness *> reaching;
+        for (Witness &witness : witnesses)
+            if (std::any_of(sites.begin(), sites.end(),
+                            [&](size_t i) { return witness.reached[i]; }))
+                reaching.push_back(&witness);
+        std::stable_sort(reaching.begin(), reaching.end(),
+                         [](Witness *a, Witness *b) { return a->catches > b->catches; });
+
+        bool excused = is_excused(ordering);
+        std::string catcher = find_catcher(reaching, sites, part,
+                                           excused    ? 1
+                                           : thorough ? std::size(rounds)
+                                                      : 2);
+        const char *verdict = !catcher.empty()   ? "caught"
+                              : excused          ? "excused"
+                              : reaching.empty() ? "UNREACHED"
+                                                 : "SURVIVED";
+        tally[verdict]++;
+        all_accounted = all_accounted && (excused || !catcher.empty());
+        printf("%-9s %s %s -> %s%s\n", verdict, place_of(ordering).c_str(),
+               order_name(ordering.order),
+               part == MODEL_TOTAL ? "no total order" : order_name(ordering.order & ~part),
+               catcher.c_str());
+    }
+
     static void weaken(const Sites &sites, int part)
     {
         memset(run->removed, 0, sizeof run->removed);
@@ -161,13 +169,14 @@ private:
                              size_t round_count) const
     {
         weaken(sites, part);
-        run->explain = explain;
         for (size_t round = 0; round < round_count; round++) {
             for (Witness *witness : reaching) {
                 uint64_t done = round ? rounds[round - 1] / reaching.size() : 0;
-                if (passes(*witness->check, done + 1, rounds[round] / reaching.size()))
+                if (passes_its_share(*witness->check, done + 1, rounds[round] / reaching.size()))
                     continue;
                 witness->catches++;
+                if (explains)
+                    explain(*witness->check, run->execution);
                 return std::string(": ") + witness->check->name + ", execution " +
                        std::to_string(run->execution) + ": " + run->failure;
             }
@@ -175,7 +184,7 @@ private:
         return "";
     }
 
-    bool explain;
+    bool explains, thorough;
     std::vector<Witness> witnesses;
     std::map<std::string, size_t> tally;
     bool all_accounted = true;
@@ -183,17 +192,33 @@ private:
 
 } // namespace
 
-bool mutate(const std::vector<Check> &checks, const std::vector<std::string> &places)
+bool mutate(const std::vector<std::string> &places)
 {
-    Trial trial(places.size() == 1 && places[0].find(':') != std::string::npos);
-    if (!trial.learn_coverage(checks))
+    Trial trial(places.size() == 1 && places[0].find(':') != std::string::npos, is_long_run());
+    if (!trial.learn_coverage())
         return false;
-    for (const auto &[ordering, sites] : orderings_in(places)) {
-        int parts = ordering.order & MODEL_TOTAL ? MODEL_TOTAL : ordering.order;
-        for (int part : {MODEL_ACQUIRE, MODEL_RELEASE, MODEL_TOTAL})
-            if (parts & part)
-                trial.judge(ordering, sites, part);
-    }
+    for (const auto &[ordering, sites] : orderings_in(places))
+        trial.judge(ordering, sites);
+    return trial.conclude();
+}
+
+/* A verdict depends only on the executions that are tried, which are the long form's. So a part
+ * fails only where the whole does. */
+bool mutate_part(const std::string &key, const std::vector<std::string> &places)
+{
+    Trial trial(false, true);
+    if (!trial.learn_coverage())
+        return false;
+    std::map<Ordering, Sites> all = orderings_in(places);
+    std::vector<std::pair<Ordering, Sites>> shuffled(all.begin(), all.end());
+    std::seed_seq seed(key.begin(), key.end());
+    std::shuffle(shuffled.begin(), shuffled.end(), std::mt19937(seed));
+
+    uint64_t enough = run->all_steps + part_steps;
+    size_t judged = 0;
+    for (; judged < shuffled.size() && run->all_steps < enough; judged++)
+        trial.judge(shuffled[judged].first, shuffled[judged].second);
+    printf("%zu of %zu orderings, chosen by \"%s\"\n", judged, all.size(), key.c_str());
     return trial.conclude();
 }
 
