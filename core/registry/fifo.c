@@ -7,12 +7,17 @@
 #include <laneway/registry.h>
 
 #include "base/report.h"
+#include "base/thread.h"
+#include "registry/annotated.h"
 #include "registry/handles.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
 enum { MOST_PROBES = 64 }; /* each fails at most half the time, unless the queue is overfilled */
+
+/* A consumer wrote each box last, and the exchange that takes it would wait out the whole miss. */
+enum { PREFETCH_BOXES = 7 };
 
 struct box {
     LW_ATOMIC(uint64_t) in_use;
@@ -27,12 +32,14 @@ struct adapter {
     struct lw_handles handles;
 };
 
-static _Thread_local uint64_t box_cursor __attribute__((tls_model("initial-exec")));
+static LW_THREAD_LOCAL uint64_t box_cursor;
 
-static struct box *take_box(const struct adapter *adapter)
+static inline struct box *take_box(const struct adapter *adapter)
 {
     for (int probe = 0; probe < MOST_PROBES; probe++) {
         struct box *box = &adapter->boxes[box_cursor++ & (adapter->box_count - 1)];
+        lw_prefetch_to_write(
+            &adapter->boxes[(box_cursor + PREFETCH_BOXES) & (adapter->box_count - 1)]);
         /* Acquire: pairs with the release in free_box(). */
         if (lw_likely(!lw_exchange(&box->in_use, 1, LW_ACQUIRE)))
             return box;
@@ -73,36 +80,69 @@ static inline lw_pop pop_boxed(const struct adapter *adapter, void *self, lw_ent
     return result;
 }
 
-static inline struct lw_loan borrow(struct adapter *adapter)
+/* For a queue of pointers that has no handles. */
+
+static bool boxed_push(void *self, const lw_entry *entry)
 {
-    return adapter->backend->attach ? lw_handles_borrow(&adapter->handles)
-                                    : (struct lw_loan){adapter->queue, NULL};
+    const struct adapter *adapter = self;
+    return push_boxed(adapter, adapter->queue, entry);
+}
+
+static lw_pop boxed_pop(void *self, lw_entry *entry)
+{
+    const struct adapter *adapter = self;
+    return pop_boxed(adapter, adapter->queue, entry);
+}
+
+/* For a queue with handles. A thread that has its own holds no loan, so its call can be the last.
+ */
+
+static inline bool push_with(const struct adapter *adapter, void *handle, const lw_entry *entry)
+{
+    return adapter->boxes ? push_boxed(adapter, handle, entry)
+                          : adapter->backend->push(handle, entry);
+}
+
+static inline lw_pop pop_with(const struct adapter *adapter, void *handle, lw_entry *entry)
+{
+    return adapter->boxes ? pop_boxed(adapter, handle, entry)
+                          : adapter->backend->pop(handle, entry);
+}
+
+static __attribute__((noinline)) bool push_on_loan(struct adapter *adapter, const lw_entry *entry)
+{
+    struct lw_loan loan = lw_handles_attach(&adapter->handles);
+    bool pushed = push_with(adapter, loan.handle, entry);
+    lw_loan_end(loan);
+    return pushed;
+}
+
+static __attribute__((noinline)) lw_pop pop_on_loan(struct adapter *adapter, lw_entry *entry)
+{
+    struct lw_loan loan = lw_handles_attach(&adapter->handles);
+    lw_pop result = pop_with(adapter, loan.handle, entry);
+    lw_loan_end(loan);
+    return result;
 }
 
 static bool adapter_push(void *self, const lw_entry *entry)
 {
     struct adapter *adapter = self;
-    struct lw_loan loan = borrow(adapter);
-    bool pushed = adapter->boxes ? push_boxed(adapter, loan.handle, entry)
-                                 : adapter->backend->push(loan.handle, entry);
-    lw_loan_end(loan);
-    return pushed;
+    void *handle = lw_handles_own(&adapter->handles);
+    return lw_likely(handle) ? push_with(adapter, handle, entry) : push_on_loan(adapter, entry);
 }
 
 static lw_pop adapter_pop(void *self, lw_entry *entry)
 {
     struct adapter *adapter = self;
-    struct lw_loan loan = borrow(adapter);
-    lw_pop result = adapter->boxes ? pop_boxed(adapter, loan.handle, entry)
-                                   : adapter->backend->pop(loan.handle, entry);
-    lw_loan_end(loan);
-    return result;
+    void *handle = lw_handles_own(&adapter->handles);
+    return lw_likely(handle) ? pop_with(adapter, handle, entry) : pop_on_loan(adapter, entry);
 }
 
 static size_t adapter_push_many(void *self, const lw_entry *entries, size_t count)
 {
     struct adapter *adapter = self;
-    struct lw_loan loan = borrow(adapter);
+    struct lw_loan loan = lw_handles_borrow(&adapter->handles);
     size_t pushed = adapter->backend->push_many(loan.handle, entries, count);
     lw_loan_end(loan);
     return pushed;
@@ -111,7 +151,7 @@ static size_t adapter_push_many(void *self, const lw_entry *entries, size_t coun
 static size_t adapter_pop_many(void *self, lw_entry *entries, size_t count)
 {
     struct adapter *adapter = self;
-    struct lw_loan loan = borrow(adapter);
+    struct lw_loan loan = lw_handles_borrow(&adapter->handles);
     size_t popped = adapter->backend->pop_many(loan.handle, entries, count);
     lw_loan_end(loan);
     return popped;
@@ -142,9 +182,10 @@ static bool make_boxes(struct adapter *adapter, size_t most_entries)
     return adapter->boxes != NULL;
 }
 
-static lw_status adapt(const lw_queue_backend *backend, const lw_queue_setup *setup, void *queue,
-                       lw_fifo *fifo, lw_error *error)
+/* Puts the adapter in front of a bare queue. False on failure, with *fifo as it was. */
+static bool adapt(const lw_queue_backend *backend, const lw_queue_setup *setup, lw_fifo *fifo)
 {
+    void *queue = fifo->self;
     /* Only a queue that was told a number of threads is held to it. */
     unsigned told = setup->threads ? setup->threads : (unsigned)LW_DEFAULT_THREADS;
     unsigned most_handles = backend->create_with ? told : UINT_MAX;
@@ -152,19 +193,17 @@ static lw_status adapt(const lw_queue_backend *backend, const lw_queue_setup *se
     if (!adapter || (setup->pointers && !make_boxes(adapter, setup->most_entries)) ||
         (backend->attach && !lw_handles_open(&adapter->handles, backend, queue, most_handles))) {
         free_adapter(adapter);
-        backend->destroy(queue);
-        return lw_error_set(error, LW_NO_MEMORY, "queue \"%s\": out of memory or handles",
-                            backend->name);
+        return false;
     }
     adapter->backend = backend;
     adapter->queue = queue;
     *fifo = (lw_fifo){.self = adapter,
-                      .push = adapter_push,
-                      .pop = adapter_pop,
+                      .push = backend->attach ? adapter_push : boxed_push,
+                      .pop = backend->attach ? adapter_pop : boxed_pop,
                       .push_many = backend->push_many ? adapter_push_many : NULL,
                       .pop_many = backend->pop_many ? adapter_pop_many : NULL,
                       .destroy = adapter_destroy};
-    return LW_OK;
+    return true;
 }
 
 lw_status lw_fifo_open_with(const lw_queue_backend *backend, const lw_queue_setup *setup,
@@ -180,14 +219,19 @@ lw_status lw_fifo_open_with(const lw_queue_backend *backend, const lw_queue_setu
     lw_status status = lw_queue_create(backend, &whole, &queue, error);
     if (status != LW_OK)
         return status;
-    if (whole.pointers || backend->attach)
-        return adapt(backend, &whole, queue, fifo, error);
-    *fifo = (lw_fifo){.self = queue,
-                      .push = backend->push,
-                      .pop = backend->pop,
-                      .push_many = backend->push_many,
-                      .pop_many = backend->pop_many,
-                      .destroy = backend->destroy};
+    lw_fifo made = {.self = queue,
+                    .push = backend->push,
+                    .pop = backend->pop,
+                    .push_many = backend->push_many,
+                    .pop_many = backend->pop_many,
+                    .destroy = backend->destroy};
+    bool is_usable = !(whole.pointers || backend->attach) || adapt(backend, &whole, &made);
+    if (!is_usable || !lw_fifo_annotate(&made)) {
+        made.destroy(made.self);
+        return lw_error_set(error, LW_NO_MEMORY, "queue \"%s\": out of memory or handles",
+                            backend->name);
+    }
+    *fifo = made;
     return LW_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "registry/handles.h"
 
+#include "base/sanitizer.h"
+
 #include <laneway/registry.h>
 
 #include <stdlib.h>
@@ -8,7 +10,7 @@
 /* A thread that was refused a handle asks again after this many calls. */
 enum { SPARE_USES_PER_TRY = 1024 };
 
-_Thread_local struct lw_handle_table *lw_own_handles;
+LW_THREAD_LOCAL struct lw_handle_table *lw_own_handles;
 
 static LW_ATOMIC(uint64_t) shortages;
 
@@ -41,6 +43,7 @@ static void detach(struct lw_handle_table *table, struct lw_handles *handles)
         return;
     struct lw_handle_slot *slot = &table->slots[handles->slot];
     if (slot->handle) {
+        lw_sanitizer_release(handles); /* a queue may give the same handle to another thread */
         handles->backend->detach(handles->queue, slot->handle);
         /* Release: pairs with the acquire in try_attach(), so the detach comes first. */
         lw_fetch_add(&handles->unattached, 1, LW_RELEASE);
@@ -121,6 +124,7 @@ static void *try_attach(struct lw_handles *handles)
     while (left && !lw_cas(&handles->unattached, &left, left - 1, LW_ACQUIRE, LW_RELAXED))
         continue;
     void *handle = left ? handles->backend->attach(handles->queue) : NULL;
+    lw_sanitizer_acquire(handles);
     if (left && !handle)
         lw_fetch_add(&handles->unattached, 1, LW_RELAXED);
     return handle;

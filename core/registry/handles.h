@@ -3,6 +3,8 @@
 #ifndef LW_REGISTRY_HANDLES_H
 #define LW_REGISTRY_HANDLES_H
 
+#include "base/thread.h"
+
 #include <laneway/backend.h>
 
 #include <pthread.h>
@@ -33,8 +35,7 @@ struct lw_handle_table {
     struct lw_handle_table *next, **link;
 };
 
-extern _Thread_local struct lw_handle_table *lw_own_handles
-    __attribute__((tls_model("initial-exec")));
+extern LW_THREAD_LOCAL struct lw_handle_table *lw_own_handles;
 
 bool lw_handles_open(struct lw_handles *handles, const lw_queue_backend *backend, void *queue,
                      unsigned most_handles);
@@ -47,15 +48,21 @@ struct lw_loan {
     pthread_mutex_t *lock; /* held for the loan, if the handle is the spare */
 };
 
-struct lw_loan lw_handles_attach(struct lw_handles *handles);
-
-/* Never fails. End the loan with lw_loan_end. */
-static inline struct lw_loan lw_handles_borrow(struct lw_handles *handles)
+/* NULL if this thread has none. */
+static inline void *lw_handles_own(const struct lw_handles *handles)
 {
     const struct lw_handle_table *table = lw_own_handles;
-    if (lw_likely(table && handles->slot < table->size && table->slots[handles->slot].handle))
-        return (struct lw_loan){table->slots[handles->slot].handle, NULL};
-    return lw_handles_attach(handles);
+    return lw_likely(table && handles->slot < table->size) ? table->slots[handles->slot].handle
+                                                           : NULL;
+}
+
+/* For a thread that has none. Neither this nor the next fails. End the loan with lw_loan_end. */
+struct lw_loan lw_handles_attach(struct lw_handles *handles);
+
+static inline struct lw_loan lw_handles_borrow(struct lw_handles *handles)
+{
+    void *handle = lw_handles_own(handles);
+    return lw_likely(handle) ? (struct lw_loan){handle, NULL} : lw_handles_attach(handles);
 }
 
 static inline void lw_loan_end(struct lw_loan loan)

@@ -3,6 +3,7 @@
 #include <laneway/registry.h>
 
 #include "base/report.h"
+#include "base/sanitizer.h"
 #include "registry/built_in.h"
 #include "registry/validate.h"
 
@@ -36,9 +37,11 @@ static const lw_module *module_at(enum kind kind, size_t index)
             return *module;
     /* Acquire: pairs with the compare-and-set in lw_register(). */
     for (struct registration *each = lw_load(&registrations, LW_ACQUIRE); each;
-         each = lw_load(&each->next, LW_ACQUIRE))
+         each = lw_load(&each->next, LW_ACQUIRE)) {
+        lw_sanitizer_acquire(each);
         if (name_in(&each->module, kind) && index-- == 0)
             return &each->module;
+    }
     return NULL;
 }
 
@@ -112,6 +115,7 @@ lw_status lw_register(const lw_module *module, lw_error *error)
     if (!added)
         return lw_error_set(error, LW_NO_MEMORY, "out of memory while registering a backend");
     added->module = *module;
+    lw_sanitizer_release(added);
 
     /* The names are checked after each link is reached, so a link still empty means no clash. */
     LW_ATOMIC(struct registration *) *link = &registrations;

@@ -231,3 +231,61 @@ TEST(a_child_forked_while_a_handle_is_being_detached_can_open_a_queue)
     assert_int_equal(status, 0);
     join_thread(closer);
 }
+
+static void *create_with(const lw_queue_setup *setup)
+{
+    assert_int_equal(setup->threads, 2 + 1); /* one more, for the spare */
+    return create(setup->most_entries);
+}
+
+struct crowd {
+    lw_fifo fifo;
+    counter arrived;
+};
+
+static void pass_one_and_stay(unsigned index, void *arg)
+{
+    struct crowd *crowd = arg;
+    pass_one(&crowd->fifo, index);
+    count_up(&crowd->arrived);
+    EVENTUALLY(count_of(&crowd->arrived) == 5);
+}
+
+TEST(a_queue_is_asked_for_no_more_handles_than_it_was_told_and_the_shortage_is_counted)
+{
+    lw_queue_backend told = backend;
+    told.create_with = create_with;
+    struct crowd crowd = {0};
+    uint32_t attached_before = count_of(&attached);
+    uint64_t shortages_before = lw_handle_shortages();
+    assert_ok(lw_fifo_open_with(&told, &(lw_queue_setup){.most_entries = 8, .threads = 2},
+                                &crowd.fifo, NULL));
+    race(5, pass_one_and_stay, &crowd);
+    assert_int_equal(count_of(&attached) - attached_before, 3);
+    assert_int_equal(lw_handle_shortages() - shortages_before, 3);
+    pass_one(&crowd.fifo, 0); /* those that left gave theirs back */
+    assert_int_equal(count_of(&attached) - attached_before, 4);
+    crowd.fifo.destroy(crowd.fifo.self);
+}
+
+static uint32_t handles_after_a_refusal(lw_order order)
+{
+    lw_queue_backend ordered = backend;
+    ordered.order = order;
+    lw_fifo fifo;
+    assert_ok(lw_fifo_open(&ordered, 1, &fifo));
+    lw_store(&attach_fails, true, LW_RELAXED);
+    pass_one(&fifo, 0);
+    lw_store(&attach_fails, false, LW_RELAXED);
+    for (uint64_t i = 0; i < 2000; i++)
+        pass_one(&fifo, i);
+    uint32_t alive = handles_alive();
+    fifo.destroy(fifo.self);
+    return alive;
+}
+
+TEST(a_refused_thread_asks_again_unless_a_second_handle_could_reorder_its_entries)
+{
+    assert_int_equal(handles_after_a_refusal(LW_ORDER_FIFO), 2);
+    assert_int_equal(handles_after_a_refusal(LW_ORDER_PER_PRODUCER), 1);
+}
