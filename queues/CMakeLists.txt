@@ -1,17 +1,17 @@
 include(${PROJECT_SOURCE_DIR}/core/registry/backends.cmake)
 
-pkg_check_modules(LANEWAY_CK_LIB QUIET ck)
+pkg_check_modules(LANEWAY_CK_LIB QUIET IMPORTED_TARGET GLOBAL ck)
 pkg_check_modules(LANEWAY_URCU_LIB QUIET IMPORTED_TARGET GLOBAL liburcu-cds)
-option(LANEWAY_CK "Build the ck queue, on Concurrency Kit" ${LANEWAY_CK_LIB_FOUND})
+option(LANEWAY_CK "Build the ck and ms queues, on Concurrency Kit" ${LANEWAY_CK_LIB_FOUND})
 option(LANEWAY_URCU "Build the urcu queue, on liburcu" ${LANEWAY_URCU_LIB_FOUND})
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 if(LANEWAY_CK)
-  pkg_check_modules(LANEWAY_CK_LIB REQUIRED ck)
-  # The ring is all in its header.
-  target_include_directories(laneway_backends SYSTEM PRIVATE ${LANEWAY_CK_LIB_INCLUDE_DIRS})
+  pkg_check_modules(LANEWAY_CK_LIB REQUIRED IMPORTED_TARGET GLOBAL ck)
+  target_link_libraries(laneway_backends PRIVATE PkgConfig::LANEWAY_CK_LIB)
+  laneway_depends(PkgConfig::LANEWAY_CK_LIB)
 else()
-  list(FILTER sources EXCLUDE REGEX "/ck\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/(ck|ms)\\.c$")
 endif()
 if(LANEWAY_URCU)
   pkg_check_modules(LANEWAY_URCU_LIB REQUIRED IMPORTED_TARGET GLOBAL liburcu-cds)

@@ -46,6 +46,7 @@ struct ring {
     /* Fixed. */
     uint64_t lap; /* N tickets */
     struct cell *cells;
+    uint64_t backoff_ns;
 
     /* Written by producers. Either may fall back when a slow producer stores an old value. */
     alignas(LW_CACHE_LINE)
@@ -75,11 +76,6 @@ static inline uint64_t with_tag(uint64_t stamp, uint64_t tag)
 static inline uint64_t end_of(uint64_t stamp)
 {
     return ticket_of(stamp) + (stamp % TICKET >> SPAN_SHIFT) * TICKET + TICKET;
-}
-
-static inline bool before(uint64_t ticket, uint64_t other)
-{
-    return (int64_t)(ticket - other) < 0;
 }
 
 static inline struct cell *cell_at(const struct ring *ring, uint64_t ticket)
@@ -174,7 +170,7 @@ static size_t push_span(struct ring *ring, const lw_entry *entries, size_t wante
     uint64_t ticket = hint;
     for (;;) {
         if (lost_race) {
-            stand_back(losses++);
+            stand_back(ring->backoff_ns, losses++);
             hint = lw_load(&ring->tail, LW_ACQUIRE);
             ticket = before(ticket, hint) ? hint : ticket;
             lost_race = false;
@@ -260,17 +256,21 @@ static bool is_overtaken(const struct ring *ring, uint64_t stamp)
     }
 }
 
+static inline lw_entry copy_of(struct cell *cell)
+{
+    return (lw_entry){{lw_load(&cell->word[0], LW_RELAXED), lw_load(&cell->word[1], LW_RELAXED),
+                       lw_load(&cell->word[2], LW_RELAXED)}};
+}
+
 /* Takes the entry from a cell that was READY for this ticket, unless another consumer has. */
 static inline bool try_take(struct ring *ring, struct cell *cell, uint64_t head, lw_entry *entry)
 {
-    uint64_t word0 = lw_load(&cell->word[0], LW_RELAXED);
-    uint64_t word1 = lw_load(&cell->word[1], LW_RELAXED);
-    uint64_t word2 = lw_load(&cell->word[2], LW_RELAXED);
+    lw_entry copy = copy_of(cell);
     if (lw_unlikely(!advance(ring, head, head + TICKET)))
         return false;
-    entry->word[0] = word0;
-    entry->word[1] = word1;
-    entry->word[2] = word2;
+    entry->word[0] = copy.word[0];
+    entry->word[1] = copy.word[1];
+    entry->word[2] = copy.word[2];
     return true;
 }
 
@@ -279,7 +279,7 @@ static __attribute__((noinline)) lw_pop pop_slowly(struct ring *ring, lw_entry *
 {
     unsigned losses = 0;
     if (lost_race)
-        stand_back(losses++);
+        stand_back(ring->backoff_ns, losses++);
     for (;;) {
         /* Acquire: pairs with advance(). */
         uint64_t head = lw_load(&ring->head, LW_ACQUIRE);
@@ -293,7 +293,7 @@ static __attribute__((noinline)) lw_pop pop_slowly(struct ring *ring, lw_entry *
         if (tag_of(stamp) == READY) {
             if (try_take(ring, cell, head, entry))
                 return LW_POP_ENTRY;
-            stand_back(losses++);
+            stand_back(ring->backoff_ns, losses++);
         } else if (tag_of(stamp) != WRITING) {
             (void)advance(ring, head, end_of(stamp));
         } else if (is_overtaken(ring, stamp)) {
@@ -321,6 +321,25 @@ static lw_pop ring_pop(void *self, lw_entry *entry)
     return LW_POP_ENTRY;
 }
 
+/* Takes the run of READY cells at head in one step. The rest is left to ring_pop(). */
+static size_t ring_pop_many(void *self, lw_entry *entries, size_t count)
+{
+    struct ring *ring = (struct ring *)self;
+    uint64_t head = lw_load(&ring->head, LW_ACQUIRE);
+    size_t ready = 0;
+    for (uint64_t ticket = head; ready < count; ready++, ticket += TICKET) {
+        uint64_t stamp = stamp_at(ring, ticket);
+        if (ticket_of(stamp) != ticket || tag_of(stamp) != READY)
+            break;
+        entries[ready] = copy_of(cell_at(ring, ticket));
+    }
+    if (ready == 0)
+        return count && ring_pop(ring, entries) == LW_POP_ENTRY;
+    if (lw_likely(advance(ring, head, head + ready * TICKET)))
+        return ready;
+    return pop_slowly(ring, entries, true) == LW_POP_ENTRY;
+}
+
 /* Life cycle */
 
 static size_t bytes_for(uint64_t lap)
@@ -328,19 +347,32 @@ static size_t bytes_for(uint64_t lap)
     return sizeof(struct ring) + lap / TICKET * sizeof(struct cell);
 }
 
-static void *ring_create(size_t most_entries)
+static void *make(size_t most_entries, uint64_t backoff_ns)
 {
     uint64_t lap = power_of_two(2 * most_entries) * TICKET;
     struct ring *ring = (struct ring *)lw_pages_alloc(bytes_for(lap));
     if (!ring)
         return NULL;
     ring->lap = lap;
+    ring->backoff_ns = backoff_ns;
     ring->cells = (struct cell *)(ring + 1);
     /* Starting on the second lap makes the zeroed cells valid without touching them. */
     lw_store(&ring->head, lap, LW_RELAXED);
     lw_store(&ring->tail, lap, LW_RELAXED);
     lw_store(&ring->limit, 2 * lap, LW_RELAXED);
     return ring;
+}
+
+static const lw_queue_parameter parameters[] = {BACKOFF_PARAMETER(USUAL_BACKOFF_NS), {0}};
+
+static void *ring_create(size_t most_entries)
+{
+    return make(most_entries, parameters[0].fallback);
+}
+
+static void *ring_create_with(const lw_queue_setup *setup)
+{
+    return make(setup->most_entries, setup->parameters[0]);
 }
 
 static void ring_destroy(void *queue)
@@ -353,10 +385,13 @@ static const lw_queue_backend ring_backend = {
     .summary = "a ring whose consumers step over a stalled producer",
     .progress = LW_PROGRESS_LOCK_FREE,
     .create = ring_create,
+    .create_with = ring_create_with,
+    .parameters = parameters,
     .destroy = ring_destroy,
     .push = ring_push,
     .pop = ring_pop,
     .push_many = ring_push_many,
+    .pop_many = ring_pop_many,
 };
 
 LW_EXPORT_QUEUE(ring_backend);

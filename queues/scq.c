@@ -12,6 +12,7 @@
  * ordering would do, since its updates always read the latest value and land in the order run. */
 #include <laneway/backend.h>
 
+#include "backoff.h"
 #include "sizes.h"
 
 enum {
@@ -26,6 +27,7 @@ struct index_ring {
     /* Fixed. */
     uint64_t size;
     uint64_t lines;
+    uint64_t backoff_ns;
     LW_ATOMIC(uint64_t) *slots;
 
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) tail;
@@ -44,11 +46,6 @@ struct scq {
     alignas(LW_CACHE_LINE) struct index_ring filled;
     struct index_ring vacant;
 };
-
-static inline bool before(uint64_t one, uint64_t other)
-{
-    return (int64_t)(one - other) < 0;
-}
 
 /* Neighbouring tickets go to different cache lines. */
 static inline LW_ATOMIC(uint64_t) *slot_at(const struct index_ring *ring, uint64_t ticket)
@@ -75,7 +72,7 @@ static inline uint64_t place_in(const struct index_ring *ring, uint64_t slot)
 
 static inline void put(struct index_ring *ring, uint64_t place)
 {
-    for (;;) {
+    for (unsigned losses = 0;; stand_back(ring->backoff_ns, losses++)) {
         uint64_t ticket = lw_fetch_add(&ring->tail, 1, LW_SEQ_CST);
         uint64_t cycle = cycle_for(ring, ticket);
         LW_ATOMIC(uint64_t) *slot = slot_at(ring, ticket);
@@ -137,7 +134,7 @@ static inline uint64_t take(struct index_ring *ring)
 {
     if (looks_empty(ring))
         return 0;
-    for (;;) {
+    for (unsigned losses = 0;; stand_back(ring->backoff_ns, losses++)) {
         uint64_t ticket = lw_fetch_add(&ring->head, 1, LW_SEQ_CST);
         uint64_t place = redeem(ring, ticket);
         if (lw_likely(place))
@@ -189,7 +186,7 @@ static void start_ring(struct index_ring *ring, LW_ATOMIC(uint64_t) *slots, uint
     lw_store(&ring->tail, size, LW_RELAXED);
 }
 
-static void *scq_create(size_t most_entries)
+static void *make(size_t most_entries, uint64_t backoff_ns)
 {
     uint64_t places = power_of_two(most_entries);
     struct scq *queue = (struct scq *)lw_pages_alloc(bytes_for(places));
@@ -198,9 +195,22 @@ static void *scq_create(size_t most_entries)
     LW_ATOMIC(uint64_t) *slots = (LW_ATOMIC(uint64_t) *)(queue + 1);
     start_ring(&queue->filled, slots, 2 * places);
     start_ring(&queue->vacant, slots + 2 * places, 2 * places);
+    queue->filled.backoff_ns = queue->vacant.backoff_ns = backoff_ns;
     queue->places = places;
     queue->entries = (lw_entry *)(slots + 4 * places);
     return queue;
+}
+
+static const lw_queue_parameter parameters[] = {BACKOFF_PARAMETER(0), {0}};
+
+static void *scq_create(size_t most_entries)
+{
+    return make(most_entries, parameters[0].fallback);
+}
+
+static void *scq_create_with(const lw_queue_setup *setup)
+{
+    return make(setup->most_entries, setup->parameters[0]);
 }
 
 static void scq_destroy(void *queue)
@@ -213,6 +223,8 @@ static const lw_queue_backend scq_backend = {
     .summary = "Nikolaev's scalable circular queue",
     .progress = LW_PROGRESS_LOCK_FREE,
     .create = scq_create,
+    .create_with = scq_create_with,
+    .parameters = parameters,
     .destroy = scq_destroy,
     .push = scq_push,
     .pop = scq_pop,

@@ -1,8 +1,10 @@
-/* Sizing that the rings share. */
+/* Sizes and tickets, as the rings share them. */
 #ifndef LW_QUEUES_SIZES_H
 #define LW_QUEUES_SIZES_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The least one that is not below count. */
 static inline size_t power_of_two(size_t count)
@@ -11,6 +13,12 @@ static inline size_t power_of_two(size_t count)
     while (power < count)
         power *= 2;
     return power;
+}
+
+/* For counters that may wrap. */
+static inline bool before(uint64_t one, uint64_t other)
+{
+    return (int64_t)(one - other) < 0;
 }
 
 #endif

@@ -20,7 +20,7 @@ struct cell {
 
 struct vyukov {
     /* Fixed. */
-    uint64_t size;
+    uint64_t size, backoff_ns;
     struct cell *cells;
     /* Written by producers. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) tail;
@@ -73,7 +73,7 @@ static __attribute__((noinline)) bool push_again(struct vyukov *queue, const lw_
 {
     int answer = LOST_RACE;
     for (unsigned losses = 0; answer == LOST_RACE; losses++) {
-        stand_back(losses);
+        stand_back(queue->backoff_ns, losses);
         answer = try_push(queue, entry);
     }
     return answer;
@@ -83,7 +83,7 @@ static __attribute__((noinline)) lw_pop pop_again(struct vyukov *queue, lw_entry
 {
     int answer = LOST_RACE;
     for (unsigned losses = 0; answer == LOST_RACE; losses++) {
-        stand_back(losses);
+        stand_back(queue->backoff_ns, losses);
         answer = try_pop(queue, entry);
     }
     return (lw_pop)answer;
@@ -107,15 +107,28 @@ static size_t bytes_for(uint64_t size)
     return sizeof(struct vyukov) + size * sizeof(struct cell);
 }
 
-static void *vyukov_create(size_t most_entries)
+static void *make(size_t most_entries, uint64_t backoff_ns)
 {
     uint64_t size = power_of_two(most_entries < 2 ? 2 : most_entries);
     struct vyukov *queue = (struct vyukov *)lw_pages_alloc(bytes_for(size));
     if (!queue)
         return NULL;
     queue->size = size;
+    queue->backoff_ns = backoff_ns;
     queue->cells = (struct cell *)(queue + 1);
     return queue;
+}
+
+static const lw_queue_parameter parameters[] = {BACKOFF_PARAMETER(USUAL_BACKOFF_NS), {0}};
+
+static void *vyukov_create(size_t most_entries)
+{
+    return make(most_entries, parameters[0].fallback);
+}
+
+static void *vyukov_create_with(const lw_queue_setup *setup)
+{
+    return make(setup->most_entries, setup->parameters[0]);
 }
 
 static void vyukov_destroy(void *queue)
@@ -128,6 +141,8 @@ static const lw_queue_backend vyukov_backend = {
     .summary = "Vyukov's ring of sequence-numbered cells",
     .progress = LW_PROGRESS_BLOCKING,
     .create = vyukov_create,
+    .create_with = vyukov_create_with,
+    .parameters = parameters,
     .destroy = vyukov_destroy,
     .push = vyukov_push,
     .pop = vyukov_pop,

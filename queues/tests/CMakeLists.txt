@@ -1,14 +1,16 @@
-set(aged ring scq vyukov)
+set(aged bbq ring scq vyukov)
 if(LANEWAY_CK)
   list(APPEND aged ck)
 endif()
 list(TRANSFORM aged REPLACE "(.+)" "aged_\\1.c")
-laneway_test(queue_conformance conformance_test.c ${aged})
+laneway_test(queue_conformance conformance_test.c variants.c ${aged})
 target_link_libraries(queue_conformance PRIVATE laneway_test_support)
 target_include_directories(queue_conformance SYSTEM PRIVATE ${LANEWAY_CK_LIB_INCLUDE_DIRS})
 
-laneway_test(queue_ring ring_test.c)
-target_link_libraries(queue_ring PRIVATE laneway_test_support)
+foreach(queue ring sharded)
+  laneway_test(queue_${queue} ${queue}_test.c)
+  target_link_libraries(queue_${queue} PRIVATE laneway_test_support)
+endforeach()
 
 # Compiled here too, so that warnings and linters see it.
 file(GLOB template ${PROJECT_SOURCE_DIR}/docs/template/*.c)

@@ -11,8 +11,9 @@ enum { PUSHES_BEFORE_WRAP = 5 };
 #define REGISTER_AGED(backend, age)                                                                \
     static void *create_aged(size_t most_entries)                                                  \
     {                                                                                              \
-        void *queue = (backend).create(most_entries);                                              \
-        if (queue)                                                                                 \
+        void *queue = NULL;                                                                        \
+        if (lw_queue_create(&(backend), &(lw_queue_setup){.most_entries = most_entries}, &queue,   \
+                            NULL) == LW_OK)                                                        \
             age(queue);                                                                            \
         return queue;                                                                              \
     }                                                                                              \

@@ -1,5 +1,5 @@
 /* What every queue must do, run on each one in the registry. That includes the aged copies, so
- * every test here also crosses the wrap of the counters. */
+ * every test here also crosses the wrap of the counters, and the variants. */
 #include "support.h"
 
 #include <stdlib.h>
@@ -13,6 +13,9 @@ enum { LONGEST_BATCH = 150, MOST_THREADS = 8 };
     TEST(behaviour)                                                                                \
     {                                                                                              \
         for (size_t i = 0; lw_queue_at(i); i++) {                                                  \
+            if (lw_queue_at(i)->roles != LW_ROLES_MPMC ||                                          \
+                lw_queue_at(i)->order == LW_ORDER_RELAXED)                                         \
+                continue;                                                                          \
             print_message("  %s\n", lw_queue_at(i)->name);                                         \
             behaviour##_on(lw_queue_at(i));                                                        \
         }                                                                                          \
@@ -114,6 +117,56 @@ QUEUE_TEST(keeps_order_across_batches_of_any_length_and_is_destroyed_with_entrie
     fifo.destroy(fifo.self);
 }
 
+QUEUE_TEST(pops_in_bulk_in_order_and_no_more_than_it_is_asked_for)
+{
+    enum { MOST = 100 };
+    lw_fifo fifo = open_fifo(backend, MOST);
+    uint64_t random = 1;
+    for (uint64_t popped = 0; fifo.pop_many && popped < UINT64_C(20) * MOST;) {
+        lw_entry entries[MOST];
+        assert_int_equal(fifo.pop_many(fifo.self, entries, MOST), 0);
+        assert_int_equal(push_numbers(&fifo, popped, MOST), MOST);
+        assert_int_equal(fifo.pop_many(fifo.self, entries, 0), 0);
+        for (uint64_t end = popped + MOST; popped < end;) {
+            size_t wanted = 1 + random_below(&random, MOST / 2);
+            size_t count = fifo.pop_many(fifo.self, entries, wanted);
+            assert_in_range(count, 1, wanted);
+            for (size_t i = 0; i < count; i++)
+                assert_int_equal(number_in(entries[i]), popped++);
+        }
+    }
+    fifo.destroy(fifo.self);
+}
+
+QUEUE_TEST(carries_pointers_natively_if_it_says_so)
+{
+    enum { MOST = 10 };
+    static uint64_t targets[MOST];
+    if (!backend->push_pointers)
+        return;
+    void *queue;
+    assert_ok(lw_queue_create(backend, &(lw_queue_setup){.most_entries = MOST, .pointers = true},
+                              &queue, NULL));
+    void *self = backend->attach ? backend->attach(queue) : queue;
+    void *pushed[MOST];
+    for (size_t i = 0; i < MOST; i++)
+        pushed[i] = &targets[i];
+    for (int lap = 0; lap < 10; lap++) {
+        void *popped[MOST];
+        assert_true(backend->push_pointer(self, pushed[0]));
+        assert_int_equal(backend->push_pointers(self, pushed + 1, MOST - 1), MOST - 1);
+        assert_int_equal(backend->pop_pointer(self, popped), LW_POP_ENTRY);
+        for (size_t done = 1, count; done < MOST; done += count) {
+            count = backend->pop_pointers(self, popped + done, MOST - done);
+            assert_true(count > 0);
+        }
+        assert_memory_equal(popped, pushed, sizeof pushed);
+    }
+    if (backend->detach)
+        backend->detach(queue, self);
+    backend->destroy(queue);
+}
+
 struct traffic {
     lw_fifo fifo;
     unsigned producers;
@@ -153,18 +206,24 @@ static void consume(struct traffic *traffic)
     uint64_t least_next[MOST_THREADS] = {0};
     unsigned attempts = 0;
     while (lw_load(&traffic->popped, LW_RELAXED) < traffic->producers * traffic->each) {
-        lw_entry entry;
-        if (traffic->fifo.pop(traffic->fifo.self, &entry) != LW_POP_ENTRY) {
+        const lw_fifo *fifo = &traffic->fifo;
+        lw_entry entries[LONGEST_BATCH];
+        size_t count = fifo->pop_many && traffic->longest_batch > 1
+                           ? fifo->pop_many(fifo->self, entries, traffic->longest_batch)
+                           : fifo->pop(fifo->self, entries) == LW_POP_ENTRY;
+        if (count == 0) {
             lw_back_off(&attempts);
             continue;
         }
         attempts = 0;
-        uint64_t number = number_in(entry);
-        assert_true(number >= least_next[number / traffic->each]);
-        least_next[number / traffic->each] = number + 1;
-        assert_int_equal(traffic->payloads[number]++, 1);
-        lw_fetch_add(&traffic->popped, 1, LW_RELAXED);
-        lw_fetch_add(&traffic->room, 1, LW_RELEASE);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t number = number_in(entries[i]);
+            assert_true(number >= least_next[number / traffic->each]);
+            least_next[number / traffic->each] = number + 1;
+            assert_int_equal(traffic->payloads[number]++, 1);
+        }
+        lw_fetch_add(&traffic->popped, (uint32_t)count, LW_RELAXED);
+        lw_fetch_add(&traffic->room, (int64_t)count, LW_RELEASE);
     }
 }
 
@@ -238,6 +297,8 @@ static void push_then_pop(unsigned index, void *arg)
 
 QUEUE_TEST(is_never_empty_for_a_thread_that_has_just_pushed)
 {
+    if (backend->order != LW_ORDER_FIFO)
+        return;
     struct pairs pairs = {open_fifo(backend, 4), crowded_count(backend, 3000, 1000000)};
     race(4, push_then_pop, &pairs);
     expect_empty(&pairs.fifo);

@@ -29,7 +29,7 @@ sed 's/"mine"/"ring"/' "$template" >clash.c
 sed 's/"mine"/NAME/' "$template" >nameless.c
 sed 's|"mine"|/* .name = "old" */ "new-1"|' "$template" >"any name.c"
 
-refused 'LANEWAY_QUEUE "ck"; choose from: mutex, ring, scq, vyukov' -DLANEWAY_QUEUE=ck
+refused 'LANEWAY_QUEUE "ck"; choose from: bbq, cc, lprq, mutex, ring, scq, sharded, vyukov' -DLANEWAY_QUEUE=ck
 refused 'LANEWAY_POOL "ring"; choose from: adaptive, condvar' -DLANEWAY_POOL=ring
 refused 'there is no file "absent.c"' -DLANEWAY_EXTRA_BACKENDS=absent.c
 refused 'is not a backend' -DLANEWAY_EXTRA_BACKENDS=nothing.c
