@@ -1,277 +1,188 @@
 /* harness queue: the speed of a bare queue, with no lane around it. */
 #include "frame/command.h"
-#include "frame/cores.h"
 #include "frame/machine.h"
 #include "frame/plugins.h"
+#include "queue/measure.h"
+#include "queue/parameters.h"
+#include "queue/placement.h"
 #include "queue/shapes.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
-static const char *shape_choice(size_t index)
+enum { LONGEST_WORK_NS = 1000000, LARGEST_CAPACITY = 1 << 24 };
+
+static const char *payload_name(size_t index)
 {
-    static const char *const shapes[] = {"stream", "push-pop", "round-trip"};
-    return index < COUNT_OF(shapes) ? shapes[index] : NULL;
+    static const char *const names[] = {"entry", "word"};
+    return index < COUNT_OF(names) ? names[index] : NULL;
 }
 
-static const struct option_spec options[] = {
+static const struct option_spec queue_options[] = {
     {"queue", "NAME", "the queues to measure", OPTION_CHOICE, .list = true, .fallback = "all",
-     .choice = queue_choice, .peers = "queues"},
+     .keyword = "faa", .choice = queue_choice, .peers = "queues"},
+    {"param", "NAME=VALUE,...",
+     "values for a parameter of the queues that have it, such as backoff=0,500ns",
+     .kind = OPTION_TEXT},
     {"shape", "NAME", "who pushes and who pops", OPTION_CHOICE, .list = true, .fallback = "stream",
-     .choice = shape_choice},
-    {"producers", "N", "pushing threads; for push-pop, all the threads", OPTION_COUNT, .list = true,
-     .fallback = "1", .least = 1, .most = MOST_SIDE_THREADS},
+     .choice = shape_name},
+    {"producers", "N", "pushing threads of a stream; for other shapes, all the threads",
+     OPTION_COUNT, .list = true, .fallback = "1", .least = 1, .most = MOST_SIDE_THREADS},
     {"consumers", "N", "popping threads of a stream", OPTION_COUNT, .list = true,
      .fallback = "producers", .least = 1, .most = MOST_SIDE_THREADS, .keyword = "producers"},
+    {"placement", "NAME", "how threads are pinned", OPTION_CHOICE, .list = true,
+     .fallback = "cores", .choice = placement_name},
     {"capacity", "N", "the most entries inside at once", OPTION_COUNT, .list = true,
-     .fallback = "4096", .least = 1, .most = 1 << 24},
+     .fallback = "4096", .least = 1, .most = LARGEST_CAPACITY},
+    {"prefill", "N", "entries inside at the start", OPTION_COUNT, .list = true, .fallback = "0",
+     .most = LARGEST_CAPACITY},
+    {"payload", "NAME", "what is carried: three words or one", OPTION_CHOICE, .list = true,
+     .fallback = "entry", .choice = payload_name},
     {"batch", "N", "entries in each push of a stream", OPTION_COUNT, .list = true, .fallback = "1",
      .least = 1, .most = LONGEST_BATCH},
-    {"work", "TIME", "how long each thread spins between operations", OPTION_DURATION, .list = true,
-     .fallback = "0", .most = LW_MS(1)},
+    {"pop-batch", "N", "the most entries in each pop of a stream", OPTION_COUNT, .list = true,
+     .fallback = "1", .least = 1, .most = LONGEST_BATCH},
+    {"work", "TIME", "how long each thread spins between operations; 50ns..150ns is random",
+     OPTION_TEXT, .list = true, .fallback = "0"},
     {"duration", "TIME", "how long each trial measures", OPTION_DURATION, .fallback = "100ms",
      .least = LW_MS(1)},
     {0}};
 
-static enum plan prepare(struct row *row, const struct arguments *arguments, lw_error *error)
+/* A range becomes its middle, and how far each end is from that. */
+static bool settle_work(struct row *row, lw_error *error)
 {
-    bool stream = row_is(row, "shape", "stream");
-    if (row_is(row, "shape", "round-trip"))
-        row_set_count(row, "producers", 1);
-    uint64_t producers = row_count(row, "producers");
-    if (!stream || !row_count(row, "consumers"))
-        row_set_count(row, "consumers", producers);
-    if (!stream)
-        row_set_count(row, "batch", 1);
-    row_set_count(row, "duration_ns", argument_number(arguments, "duration"));
-
-    uint64_t consumers = row_is(row, "shape", "push-pop") ? 0 : row_count(row, "consumers");
-    row_set_count(row, "oversubscribed", producers + consumers > row_count(row, "cores"));
-    /* Every thread may be sitting on part of a batch, and one more batch must still fit. */
-    uint64_t batch = row_count(row, "batch");
-    uint64_t needed = stream ? (producers + consumers) * (batch - 1) + batch : producers;
-    if (row_count(row, "capacity") >= needed)
-        return PLAN_RUN;
-    failure(error, "--capacity %s is too small for these threads and batches; it needs %" PRIu64,
-            row_text(row, "capacity"), needed);
-    return PLAN_REFUSE;
-}
-
-/* A queue that carries entries but needs handles is given them here, and so is spared the adapter's
- * search for the thread's own. */
-struct subject {
-    const lw_queue_backend *backend;
-    lw_fifo fifo;
-    bool needs_handles;
-};
-
-static bool open_subject(struct subject *subject, const struct row *row)
-{
-    const lw_queue_backend *backend = lw_queue_find(row_text(row, "queue"), NULL);
-    size_t capacity = row_count(row, "capacity");
-    *subject = (struct subject){backend, .needs_handles = backend->attach && backend->push};
-    if (!subject->needs_handles)
-        return lw_fifo_open(backend, capacity, &subject->fifo) == LW_OK;
-    subject->fifo = (lw_fifo){.self = backend->create(capacity),
-                              .push = backend->push,
-                              .pop = backend->pop,
-                              .push_many = backend->push_many};
-    return subject->fifo.self != NULL;
-}
-
-/* The trial's process ends without closing anything. */
-static lw_fifo join_subject(const struct subject *subject)
-{
-    lw_fifo fifo = subject->fifo;
-    if (subject->needs_handles)
-        fifo.self = must(subject->backend->attach(fifo.self));
-    return fifo;
-}
-
-struct thread {
-    struct actor actor;
-    void (*act)(struct actor *);
-    const struct subject *out, *in;
-    int place; /* -1 leaves it to the scheduler */
-    bool pin_failed;
-    pthread_t id;
-};
-
-static void *thread_main(void *arg)
-{
-    struct thread *thread = arg;
-    struct actor *actor = &thread->actor;
-    thread->pin_failed = thread->place >= 0 && !cores_pin((unsigned)thread->place);
-    actor->out = join_subject(thread->out);
-    actor->in = thread->in == thread->out ? actor->out : join_subject(thread->in);
-    while (lw_load(&actor->run->phase, LW_RELAXED) == PHASE_WAITING)
-        lw_park(&actor->run->phase, PHASE_WAITING, LW_FOREVER);
-    thread->act(actor);
-    return NULL;
-}
-
-struct trial {
-    struct run run;
-    struct subject subjects[2];
-    size_t subject_count;
-    struct thread *threads;
-    size_t thread_count;
-};
-
-static void cast_threads(struct trial *trial, const struct row *row)
-{
-    struct run *run = &trial->run;
-    bool stream = row_is(row, "shape", "stream");
-    trial->thread_count = run->producers + (row_is(row, "shape", "push-pop") ? 0 : run->consumers);
-    trial->threads = must(lw_pages_alloc(trial->thread_count * sizeof *trial->threads));
-    const struct subject *there = &trial->subjects[0];
-    const struct subject *back = &trial->subjects[trial->subject_count - 1];
-    for (unsigned i = 0; i < trial->thread_count; i++) {
-        struct thread *thread = &trial->threads[i];
-        bool produces = i < run->producers;
-        thread->actor.run = run;
-        thread->actor.index = produces ? i : i - run->producers;
-        if (stream)
-            thread->act = produces ? act_produce : act_consume;
-        else
-            thread->act = produces ? act_push_then_pop : act_echo;
-        thread->out = produces ? there : back;
-        thread->in = produces ? back : there;
-        thread->place = row_count(row, "oversubscribed") ? -1 : (int)i;
-    }
-}
-
-static void hold_phase(struct run *run, enum phase phase, uint64_t ns)
-{
-    LW_ATOMIC(uint32_t) never = 0;
-    lw_store(&run->phase, phase, LW_RELAXED);
-    lw_unpark(&run->phase, LW_UNPARK_ALL);
-    for (uint64_t deadline = lw_deadline(ns); lw_park(&never, 0, deadline);)
-        ;
-}
-
-static bool audit(const struct trial *trial, struct row *row, lw_error *error)
-{
-    static struct receipts all;
-    uint64_t pushed = 0;
-    uint64_t checksum = 0;
-    for (size_t i = 0; i < trial->thread_count; i++) {
-        const struct actor *actor = &trial->threads[i].actor;
-        pushed += actor->pushed;
-        checksum += checksum_of_pushes(actor);
-        all.count += actor->popped.count;
-        all.checksum += actor->popped.checksum;
-        all.garbled += actor->popped.garbled;
-        all.reordered += actor->popped.reordered;
-    }
-    for (size_t i = 0; i < trial->subject_count; i++) {
-        lw_fifo fifo = join_subject(&trial->subjects[i]);
-        drain(&fifo, pushed, &all);
-    }
-    if (all.count != pushed)
-        return failure(error, "the queue %s entries: %" PRIu64 " went in and %" PRIu64 " came out",
-                       all.count < pushed ? "lost" : "repeated", pushed, all.count);
-    if (all.garbled || all.checksum != checksum)
-        return failure(error, "the queue garbled entries, or lost some and repeated others");
-    if (pushed == 0)
-        return failure(error, "the queue took no entries");
-    /* Some published queues allow this, so their speed is still reported. */
-    row_set_count(row, "reordered", all.reordered);
-    if (all.reordered)
-        complain("queue %s reordered entries of one producer", row_text(row, "queue"));
+    char least_text[64];
+    const char *text = row_text(row, "work");
+    const char *dots = strstr(text, "..");
+    (void)snprintf(least_text, sizeof least_text, "%.*s",
+                   dots ? (int)(dots - text) : (int)strlen(text), text);
+    double least;
+    double most;
+    if (!number_parse(OPTION_DURATION, least_text, &least) ||
+        !number_parse(OPTION_DURATION, dots ? dots + 2 : text, &most) || least > most ||
+        most > LONGEST_WORK_NS)
+        return failure(error,
+                       "--work takes a time with its unit (ns, us, ms) up to 1 ms, or a range such "
+                       "as 50ns..150ns, not \"%.60s\"",
+                       text);
+    row_set_real(row, "work", (least + most) / 2);
+    row_set_real(row, "work_spread", (most - least) / 2);
     return true;
 }
 
-static void describe(const struct trial *trial, uint64_t elapsed_ns, struct row *row)
+/* Keys that mean nothing to the shape get one value, so that such cases run once. */
+static void settle_shape(struct row *row, enum shape shape)
 {
-    static lw_histogram ticks;
-    uint64_t moved = 0;
-    uint64_t fewest = UINT64_MAX;
-    for (unsigned i = 0; i < trial->run.producers; i++) {
-        const struct actor *actor = &trial->threads[i].actor;
-        moved += actor->measured;
-        fewest = actor->measured < fewest ? actor->measured : fewest;
-        lw_histogram_merge(&ticks, &actor->ticks);
+    if (shape == SHAPE_ROUND_TRIP)
+        row_set_count(row, "producers", 1);
+    if (shape != SHAPE_STREAM || !row_count(row, "consumers"))
+        row_set_count(row, "consumers", row_count(row, "producers"));
+    if (shape != SHAPE_STREAM) {
+        row_set_count(row, "batch", 1);
+        row_set_count(row, "pop_batch", 1);
     }
-    row_set_real(row, "slowest_share", (double)fewest * trial->run.producers / (double)moved);
-    if (row_is(row, "shape", "stream")) { /* an entry counts when it comes out */
-        moved = 0;
-        for (size_t i = trial->run.producers; i < trial->thread_count; i++)
-            moved += trial->threads[i].actor.measured;
-    }
-    row_set_count(row, "ops", moved);
-    row_set_real(row, "ops_per_s", (double)moved * 1e9 / (double)elapsed_ns);
-    lw_percentiles percentiles = lw_histogram_percentiles(&ticks, lw_ns_per_tick());
-    row_set_percentiles(row, "op", &percentiles);
-    row_set_count(row, "pointer_adapter", trial->subjects[0].backend->push_pointer != NULL);
+    if (shape == SHAPE_ROUND_TRIP || shape == SHAPE_EMPTY)
+        row_set_count(row, "prefill", 0);
 }
 
-static bool measure(struct row *row, const struct arguments *arguments, lw_error *error)
+static bool check_capacity(const struct row *row, enum shape shape, lw_error *error)
 {
-    static struct trial trial;
-    struct run *run = &trial.run;
-    uint64_t capacity = row_count(row, "capacity");
-    run->producers = (unsigned)row_count(row, "producers");
-    run->consumers = (unsigned)row_count(row, "consumers");
-    run->batch = row_count(row, "batch");
-    run->work_ticks = (uint64_t)(row_real(row, "work") / lw_ns_per_tick());
-    run->one_core = row_count(row, "cores") == 1;
-    uint64_t batches = capacity / 2 / (run->producers + run->consumers) / run->batch;
-    run->credit = (int64_t)((batches ? batches : 1) * run->batch);
-    lw_store(&run->room, (int64_t)capacity, LW_RELAXED);
-
-    trial.subject_count = row_is(row, "shape", "round-trip") ? 2 : 1;
-    for (size_t i = 0; i < trial.subject_count; i++)
-        if (!open_subject(&trial.subjects[i], row))
-            return failure(error, "the queue could not be created");
-    cast_threads(&trial, row);
-    for (size_t i = 0; i < trial.thread_count; i++) {
-        int cause = pthread_create(&trial.threads[i].id, NULL, thread_main, &trial.threads[i]);
-        if (cause)
-            return failure(error, "cannot start a thread: %s", strerror(cause));
+    uint64_t producers = row_count(row, "producers");
+    uint64_t prefill = row_count(row, "prefill");
+    uint64_t batch = row_count(row, "batch");
+    uint64_t needed = shape == SHAPE_EMPTY ? 1 : prefill + producers;
+    if (shape == SHAPE_STREAM) {
+        /* Every thread may be sitting on part of a batch, and one more batch must still fit. */
+        needed = (producers + row_count(row, "consumers")) * (batch - 1) + batch;
+        needed = prefill > needed ? prefill : needed;
     }
-
-    hold_phase(run, PHASE_WARMING, argument_number(arguments, "warmup"));
-    struct usage before = usage_now();
-    uint64_t start = lw_now();
-    hold_phase(run, PHASE_MEASURING, row_count(row, "duration_ns"));
-    lw_store(&run->phase, PHASE_OVER, LW_RELAXED);
-    uint64_t elapsed_ns = lw_now() - start;
-    usage_describe(row, before, usage_now());
-    for (size_t i = 0; i < trial.thread_count; i++)
-        if (pthread_join(trial.threads[i].id, NULL) != 0 || trial.threads[i].pin_failed)
-            return failure(error, "a thread could not be pinned or joined");
-    describe(&trial, elapsed_ns, row);
-    return audit(&trial, row, error);
+    return row_count(row, "capacity") >= needed ||
+           failure(error,
+                   "--capacity %s is too small for these threads, batches and prefill; it needs "
+                   "%" PRIu64,
+                   row_text(row, "capacity"), needed);
 }
 
-static const struct shown shown[] = {{"ops_per_s", "entries/s", UNIT_RATE},
-                                     {"op_p50_ns", "p50", UNIT_NS},
-                                     {"op_p99_ns", "p99", UNIT_NS},
-                                     {"op_p999_ns", "p99.9", UNIT_NS},
-                                     {"slowest_share", "slowest share", UNIT_FRACTION},
-                                     {"reordered", "reordered", UNIT_COUNT},
-                                     {0}};
+/* Says why once, since one reason leaves out many cases. */
+static enum plan leave_out(const lw_error *reason)
+{
+    static char said[4096];
+    if (!strstr(said, reason->message) && strlen(said) + sizeof reason->message < sizeof said) {
+        add_to_list(said, sizeof said, "\n", "%s", reason->message);
+        complain("left out: %s", reason->message);
+    }
+    return PLAN_SKIP;
+}
 
-static const struct experiment experiment = {
+static enum plan prepare_case(struct row *row, const struct arguments *arguments, lw_error *error)
+{
+    enum shape shape = shape_named(row_text(row, "shape"));
+    const lw_queue_backend *backend = backend_named(row_text(row, "queue"));
+    settle_shape(row, shape);
+    if (!settle_work(row, error) || !check_capacity(row, shape, error) ||
+        !parameters_settle(row, arguments, backend, error))
+        return PLAN_REFUSE;
+    lw_queue_setup setup = queue_setup_of(row);
+    if (lw_queue_accepts(backend, &setup, error) != LW_OK)
+        return leave_out(error);
+    if (backend == &faa_bound && (shape == SHAPE_ROUND_TRIP || shape == SHAPE_EMPTY)) {
+        failure(error, "faa is no bound for the shape %s", shape_name(shape));
+        return leave_out(error);
+    }
+    row_set_count(row, "duration_ns", argument_number(arguments, "duration"));
+    row_set_count(row, "expected_ns", argument_number(arguments, "duration"));
+    row_set_count(row, "oversubscribed", setup.threads > row_count(row, "cores"));
+    row_set_count(row, "pointer_adapter", needs_adapter(backend, &setup));
+    row_set_text(row, "order", backend == &faa_bound ? "none" : lw_order_name(backend->order));
+    row_set_text(row, "progress",
+                 backend->progress == LW_PROGRESS_LOCK_FREE ? "lock-free" : "blocking");
+    return PLAN_RUN;
+}
+
+static const struct shown queue_shown[] = {{"ops_per_s", "ops/s", UNIT_RATE},
+                                           {"op_p50_ns", "p50", UNIT_NS},
+                                           {"op_p99_ns", "p99", UNIT_NS},
+                                           {"op_p999_ns", "p99.9", UNIT_NS},
+                                           {"slowest_share", "slowest share", UNIT_FRACTION},
+                                           {"transit_p50_ns", "transit p50", UNIT_NS},
+                                           {"memory_bytes", "bytes", UNIT_RATE},
+                                           {"rank_error_mean", "rank error", UNIT_PLAIN},
+                                           {"reordered", "reordered", UNIT_COUNT},
+                                           {0}};
+
+#define LATENCY_COLUMNS                                                                            \
+    PERCENTILE_COLUMNS("op")                                                                       \
+    PERCENTILE_COLUMNS("push") PERCENTILE_COLUMNS("pop") PERCENTILE_COLUMNS("transit")
+
+static const struct experiment queue_experiment = {
     .kind = "queue",
-    .keys = "shape cores producers consumers capacity batch work duration_ns queue",
-    .figures = "ops ops_per_s" PERCENTILE_COLUMNS("op") "slowest_share reordered "
-                                                        "pointer_adapter" USAGE_COLUMNS,
-    .shown = shown,
-    .prepare = prepare,
-    .measure = measure};
+    .keys = "shape cores placement producers consumers capacity prefill payload batch pop_batch "
+            "work work_spread duration_ns queue",
+    .figures = "ops ops_per_s" LATENCY_COLUMNS
+               "slowest_share empty_share memory_bytes rank_error_mean rank_error_max reordered "
+               "pushed order progress pointer_adapter handle_shortages pinned_to" USAGE_COLUMNS,
+    .shown = queue_shown,
+    .prepare = prepare_case,
+    .measure = queue_measure};
+
+static bool plan_cases(struct sweep *sweep, const struct arguments *arguments, lw_error *error)
+{
+    return parameters_plan(&queue_experiment, sweep, arguments, error);
+}
 
 const struct command queue_command = {
     .name = "queue",
     .summary = "Measure bare queues, with no lane around them",
-    .details = "Shapes:\n"
-               "  stream      producers push and consumers pop; the percentiles are of a push\n"
-               "  push-pop    each thread pushes and then pops; they are of such a pair\n"
-               "  round-trip  two threads pass one entry there and back over two queues\n"
+    .details = "Shapes, with what counts as an op and what the percentiles are of:\n"
+               "  stream      producers push and consumers pop: an entry; a push\n"
+               "  push-pop    each thread pushes, pops and works: a pair; a pair\n"
+               "  round-trip  two threads pass one entry there and back: a trip; a trip\n"
+               "  pairwise    each thread pushes, works, pops and works: a call; a call\n"
+               "  mixed       each call is a push or a pop, at random: a call; a call\n"
+               "  empty       each thread pops an empty queue: a call; a call\n"
                "Every entry is accounted for, or the trial fails. The percentiles come from a\n"
-               "sample, and include one reading of the clock.\n",
-    .options = options,
-    .experiment = &experiment};
+               "sample, and include one reading of the clock. Transit is from push to pop.\n"
+               "faa is not a queue but a bound: one fetch-and-add for each call.\n",
+    .options = queue_options,
+    .experiment = &queue_experiment,
+    .plan = plan_cases};

@@ -1,6 +1,10 @@
 #include "queue/shapes.h"
+#include "frame/report.h"
 
-/* The driver's own calls would be a good part of a fast queue's time. */
+#include <string.h>
+
+/* The driver's own calls would be a good part of a fast queue's time. So each shape is compiled
+ * twice, with `words` a constant: whether the ports carry pointers, and not entries. */
 #define INLINE static inline __attribute__((always_inline))
 
 enum {
@@ -8,35 +12,29 @@ enum {
     /* A microsecond. Looking sooner takes cache lines from the producer, and slows every queue. */
     FIRST_STREAM_ATTEMPT = 6,
     /* For a reply, before backing off. It outlasts a nap, or the two would take turns napping. */
-    EAGER_LOOKS = 200000
+    EAGER_LOOKS = 200000,
+    MOST_PREFILL_REFUSALS = 1000 /* in a row: about a second */
 };
 
-/* An entry is its producer, that producer's mark, and a sequence number from 1. Only the last word
- * changes between pushes, so that a queue's wide loads are not held up by our narrow stores. */
-static uint64_t mark_of(uint64_t producer)
+const char *shape_name(size_t index)
 {
-    return (2 * producer + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    static const char *const names[] = {"stream",   "push-pop", "round-trip",
+                                        "pairwise", "mixed",    "empty"};
+    return index < COUNT_OF(names) ? names[index] : NULL;
+}
+
+enum shape shape_named(const char *name)
+{
+    enum shape shape = SHAPE_STREAM;
+    while (strcmp(shape_name(shape), name) != 0)
+        shape++;
+    return shape;
 }
 
 uint64_t checksum_of_pushes(const struct actor *actor)
 {
     uint64_t count = actor->pushed;
     return mark_of(actor->index) * (count % 2 ? (count + 1) / 2 * count : count / 2 * (count + 1));
-}
-
-static inline void receive(struct receipts *receipts, const lw_entry *entry)
-{
-    uint64_t producer = entry->word[0];
-    uint64_t number = entry->word[2];
-    receipts->count++;
-    receipts->checksum += entry->word[1] * number;
-    if (lw_unlikely(producer >= MOST_SIDE_THREADS)) {
-        receipts->garbled++;
-        return;
-    }
-    if (lw_unlikely(number < receipts->last[producer]))
-        receipts->reordered++;
-    receipts->last[producer] = number;
 }
 
 static inline uint32_t phase_of(struct run *run)
@@ -51,192 +49,400 @@ static bool wait_on(struct run *run, unsigned *attempts)
     return phase_of(run) != PHASE_OVER;
 }
 
-static inline void work(uint64_t ticks)
+/* Marsaglia's xorshift. */
+static inline uint32_t next_random(struct actor *actor)
 {
-    if (lw_unlikely(ticks))
-        for (uint64_t start = lw_ticks(); lw_ticks() - start < ticks;)
-            ;
+    uint64_t bits = actor->random;
+    bits ^= bits << 13;
+    bits ^= bits >> 7;
+    bits ^= bits << 17;
+    actor->random = bits;
+    return (uint32_t)(bits >> 32);
 }
 
-/* Calls step until the trial is over. A step returns how many entries it moved, or 0 at the end. */
-INLINE void repeat(struct actor *actor, size_t (*step)(struct actor *, void *, bool timed),
-                   void *state)
+static inline bool has_work(const struct run *run)
 {
-    struct run *run = actor->run;
-    uint64_t work_ticks = run->work_ticks;
-    uint64_t measured = 0;
-    unsigned until_timed = 1;
-    (void)step(actor, state, false); /* even if this thread was not run until the end */
-    for (uint32_t phase; (phase = phase_of(run)) != PHASE_OVER;) {
-        if (lw_unlikely(phase != PHASE_MEASURING)) {
-            (void)step(actor, state, false);
-        } else if (lw_likely(--until_timed)) {
-            measured += step(actor, state, false);
-        } else {
-            measured += step(actor, state, true);
-            until_timed = TIMED_EVERY;
-        }
-        work(work_ticks);
+    return run->least_work_ticks || run->work_range_ticks;
+}
+
+static void work(struct actor *actor)
+{
+    uint64_t start = lw_ticks();
+    uint64_t ticks = actor->run->least_work_ticks;
+    ticks += next_random(actor) * (actor->run->work_range_ticks + 1) >> 32;
+    while (lw_ticks() - start < ticks)
+        ;
+}
+
+/* Timing */
+
+static inline void record_since(struct actor *actor, enum latency latency, uint64_t start)
+{
+    lw_histogram_record(&actor->ticks[latency], lw_ticks() - start, 1);
+}
+
+/* Makes the next item a probe, unless the last was recent: each costs both sides a cache miss. */
+static bool launch_probe(struct actor *actor)
+{
+    uint64_t number = actor->pushed + 1;
+    struct probe *probe = &actor->run->probes[actor->index][number % PROBES];
+    /* Acquire: pairs with the release in land_probe(). */
+    if (lw_ticks() - actor->last_probe_ticks < actor->run->probe_gap_ticks ||
+        lw_load(&probe->weight, LW_ACQUIRE))
+        return false;
+    uint64_t weight = actor->last_probe_number ? number - actor->last_probe_number : 1;
+    actor->last_probe_number = number;
+    lw_store(&probe->weight, weight, LW_RELAXED);
+    probe->ticks = actor->last_probe_ticks = lw_ticks(); /* the queue hands this over */
+    return true;
+}
+
+static void land_probe(struct actor *actor, uint64_t producer, uint64_t number)
+{
+    uint64_t now = lw_ticks();
+    struct probe *probe = &actor->run->probes[producer][number % PROBES];
+    if (phase_of(actor->run) == PHASE_MEASURING)
+        lw_histogram_record(&actor->ticks[LATENCY_TRANSIT],
+                            now > probe->ticks ? now - probe->ticks : 0,
+                            lw_load(&probe->weight, LW_RELAXED));
+    lw_store(&probe->weight, 0, LW_RELEASE);
+}
+
+/* One call */
+
+INLINE void receive(struct actor *actor, struct item item)
+{
+    struct receipts *receipts = &actor->popped;
+    receipts->count++;
+    receipts->checksum += item.mark * item.number;
+    if (lw_unlikely(item.producer >= MOST_SIDE_THREADS)) {
+        receipts->garbled++;
+        return;
     }
-    actor->measured = measured;
+    uint32_t *last = &receipts->last[item.producer];
+    if (lw_unlikely((int32_t)((uint32_t)item.number - *last) < 0) && *last)
+        receipts->reordered++;
+    *last = (uint32_t)item.number;
+    if (lw_unlikely(item.is_probe) && item.producer < actor->run->producers)
+        land_probe(actor, item.producer, item.number);
 }
 
-INLINE bool push_one(struct actor *actor, const lw_entry *entry)
+INLINE bool try_push(struct actor *actor, bool is_probe, bool words)
 {
-    for (unsigned attempts = 0; lw_unlikely(!actor->out.push(actor->out.self, entry));)
+    const struct port *out = &actor->out;
+    if (words)
+        return out->push_pointer(out->self, word_for(actor->index, actor->pushed + 1, is_probe));
+    number_entry(actor->batch.entries, actor->pushed + 1, is_probe);
+    return out->push(out->self, actor->batch.entries);
+}
+
+/* Until the queue takes it. False if the trial is over first. */
+INLINE bool push_one(struct actor *actor, bool is_probe, bool words)
+{
+    for (unsigned attempts = 0; lw_unlikely(!try_push(actor, is_probe, words));)
         if (!wait_on(actor->run, &attempts))
             return false;
     actor->pushed++;
     return true;
 }
 
-INLINE bool pop_one(struct actor *actor, int eager_looks)
+/* A timed call that pops an item is recorded as a pop. */
+INLINE lw_pop try_pop(struct actor *actor, bool timed, bool words)
 {
+    const struct port *in = &actor->in;
     lw_entry entry;
-    for (unsigned attempts = 0; actor->in.pop(actor->in.self, &entry) != LW_POP_ENTRY;)
+    void *word;
+    uint64_t start = timed ? lw_ticks() : 0;
+    lw_pop result = words ? in->pop_pointer(in->self, &word) : in->pop(in->self, &entry);
+    if (result != LW_POP_ENTRY)
+        return result;
+    if (timed)
+        record_since(actor, LATENCY_POP, start);
+    receive(actor, words ? item_in_word(word) : item_in_entry(&entry));
+    return result;
+}
+
+INLINE bool pop_one(struct actor *actor, int eager_looks, bool words)
+{
+    for (unsigned attempts = 0; try_pop(actor, false, words) != LW_POP_ENTRY;)
         if (eager_looks-- <= 0 && !wait_on(actor->run, &attempts))
             return false;
-    receive(&actor->popped, &entry);
     return true;
 }
 
-static inline void record_since(struct actor *actor, uint64_t start)
+/* A probe's push is not timed as well, since it follows a cache miss of ours. */
+INLINE bool sample_push(struct actor *actor, bool timed, bool words)
 {
-    lw_histogram_record(&actor->ticks, lw_ticks() - start, 1);
+    if (!timed)
+        return push_one(actor, false, words);
+    if (actor->timed_steps++ % 2 && launch_probe(actor))
+        return push_one(actor, true, words);
+    uint64_t start = lw_ticks();
+    if (!push_one(actor, false, words))
+        return false;
+    record_since(actor, LATENCY_PUSH, start);
+    return true;
 }
 
-/* Producers and consumers */
+/* Steps. Each returns how many items it moved or calls it made, or 0 if the trial ended first. */
 
-struct producer {
-    int64_t credit;
-    size_t batch;
-    lw_entry entries[LONGEST_BATCH];
-};
-
-static bool take_credit(struct run *run, struct producer *producer)
+static bool try_credit(struct actor *actor)
 {
-    for (unsigned attempts = 0;;) {
-        int64_t room = lw_load(&run->room, LW_RELAXED);
-        /* Acquire: pairs with the release in consume(), so those pops come before our pushes. */
-        if (room >= run->credit &&
-            lw_cas(&run->room, &room, room - run->credit, LW_ACQUIRE, LW_RELAXED)) {
-            producer->credit += run->credit;
-            return true;
-        }
-        if (!wait_on(run, &attempts))
+    struct run *run = actor->run;
+    int64_t room = lw_load(&run->room, LW_RELAXED);
+    /* Acquire: pairs with the release in return_credit(), so those pops come before our pushes. */
+    if (room < run->credit ||
+        !lw_cas(&run->room, &room, room - run->credit, LW_ACQUIRE, LW_RELAXED))
+        return false;
+    actor->credit += run->credit;
+    return true;
+}
+
+static void return_credit(struct actor *actor, int64_t credit)
+{
+    lw_fetch_add(&actor->run->room, credit, LW_RELEASE);
+    actor->credit -= credit;
+}
+
+static bool wait_for_credit(struct actor *actor)
+{
+    for (unsigned attempts = 0; !try_credit(actor);)
+        if (!wait_on(actor->run, &attempts))
             return false;
-    }
+    return true;
 }
 
-static bool push_batch(struct actor *actor, lw_entry *entries, size_t count)
+INLINE size_t produce(struct actor *actor, bool timed, bool words)
 {
-    for (size_t i = 0; i < count; i++)
-        entries[i].word[2] = actor->pushed + 1 + i;
-    size_t done = actor->out.push_many ? actor->out.push_many(actor->out.self, entries, count) : 0;
-    actor->pushed += done;
-    while (done < count && push_one(actor, &entries[done]))
-        done++;
-    return done == count;
-}
-
-INLINE size_t produce(struct actor *actor, void *state, bool timed)
-{
-    struct producer *producer = state;
-    size_t batch = producer->batch;
-    if (lw_unlikely(producer->credit < (int64_t)batch) && !take_credit(actor->run, producer))
+    if (lw_unlikely(actor->credit < 1) && !wait_for_credit(actor))
         return 0;
-    producer->credit -= (int64_t)batch;
-    producer->entries[0].word[2] = actor->pushed + 1;
+    actor->credit--;
+    return sample_push(actor, timed, words);
+}
+
+INLINE size_t produce_batch(struct actor *actor, bool timed, bool words)
+{
+    const struct port *out = &actor->out;
+    union batch *batch = &actor->batch;
+    size_t count = actor->run->batch;
+    if (actor->credit < (int64_t)count && !wait_for_credit(actor))
+        return 0;
+    actor->credit -= (int64_t)count;
+    bool is_probe = timed && actor->timed_steps++ % 2 && launch_probe(actor);
     uint64_t start = timed ? lw_ticks() : 0;
-    if (!(batch == 1 ? push_one(actor, producer->entries)
-                     : push_batch(actor, producer->entries, batch)))
-        return 0;
-    if (timed)
-        record_since(actor, start);
-    return batch;
+    size_t done = 0;
+    if (words ? out->push_pointers != NULL : out->push_many != NULL) {
+        for (size_t i = 0; i < count; i++)
+            if (words)
+                batch->words[i] = word_for(actor->index, actor->pushed + 1 + i, is_probe && !i);
+            else
+                number_entry(&batch->entries[i], actor->pushed + 1 + i, is_probe && !i);
+        done = words ? out->push_pointers(out->self, batch->words, count)
+                     : out->push_many(out->self, batch->entries, count);
+        actor->pushed += done;
+    }
+    for (; done < count; done++)
+        if (!push_one(actor, is_probe && !done, words))
+            return 0;
+    if (timed && !is_probe)
+        record_since(actor, LATENCY_PUSH, start);
+    return count;
 }
 
-void act_produce(struct actor *actor)
+INLINE size_t consumed(struct actor *actor, size_t count)
 {
-    struct producer producer = {.batch = actor->run->batch};
-    for (size_t i = 0; i < producer.batch; i++)
-        producer.entries[i] = (lw_entry){{actor->index, mark_of(actor->index)}};
-    repeat(actor, produce, &producer);
+    actor->credit += (int64_t)count;
+    if (lw_unlikely(actor->credit >= actor->run->credit))
+        return_credit(actor, actor->credit);
+    return count;
 }
 
-INLINE size_t consume(struct actor *actor, void *state, bool timed)
+INLINE size_t consume(struct actor *actor, bool timed, bool words)
 {
-    int64_t *owed = state;
-    (void)timed;
-    lw_entry entry;
-    for (unsigned attempts = FIRST_STREAM_ATTEMPT;
-         actor->in.pop(actor->in.self, &entry) != LW_POP_ENTRY;)
+    for (unsigned attempts = FIRST_STREAM_ATTEMPT; try_pop(actor, timed, words) != LW_POP_ENTRY;)
         if (!wait_on(actor->run, &attempts))
             return 0;
-    receive(&actor->popped, &entry);
-    if (++*owed == actor->run->credit) {
-        /* Release: pairs with the acquire in take_credit(). */
-        lw_fetch_add(&actor->run->room, *owed, LW_RELEASE);
-        *owed = 0;
+    return consumed(actor, 1);
+}
+
+INLINE size_t try_pop_batch(struct actor *actor, bool words)
+{
+    const struct port *in = &actor->in;
+    union batch *batch = &actor->batch;
+    size_t most = actor->run->pop_batch;
+    if (words ? in->pop_pointers != NULL : in->pop_many != NULL)
+        return words ? in->pop_pointers(in->self, batch->words, most)
+                     : in->pop_many(in->self, batch->entries, most);
+    size_t count = 0;
+    while (count < most && (words ? in->pop_pointer(in->self, &batch->words[count])
+                                  : in->pop(in->self, &batch->entries[count])) == LW_POP_ENTRY)
+        count++;
+    return count;
+}
+
+INLINE size_t consume_batch(struct actor *actor, bool timed, bool words)
+{
+    for (unsigned attempts = FIRST_STREAM_ATTEMPT;;) {
+        uint64_t start = timed ? lw_ticks() : 0;
+        size_t count = try_pop_batch(actor, words);
+        if (count && timed)
+            record_since(actor, LATENCY_POP, start);
+        for (size_t i = 0; i < count; i++)
+            receive(actor, words ? item_in_word(actor->batch.words[i])
+                                 : item_in_entry(&actor->batch.entries[i]));
+        if (count)
+            return consumed(actor, count);
+        if (!wait_on(actor->run, &attempts))
+            return 0;
     }
+}
+
+/* Only a reply from another core is worth staring at the queue for. */
+static inline int eager_looks_for(const struct run *run)
+{
+    return run->shape == SHAPE_ROUND_TRIP && !run->one_core ? EAGER_LOOKS : 0;
+}
+
+INLINE size_t push_then_pop_apart(struct actor *actor, bool timed, bool words)
+{
+    if (!sample_push(actor, timed, words))
+        return 0;
+    if (actor->run->shape == SHAPE_PAIRWISE && has_work(actor->run))
+        work(actor);
+    uint64_t start = timed ? lw_ticks() : 0;
+    if (!pop_one(actor, eager_looks_for(actor->run), words))
+        return 0;
+    if (timed && actor->run->shape != SHAPE_ROUND_TRIP) /* there it is mostly the wait */
+        record_since(actor, LATENCY_POP, start);
     return 1;
 }
 
-void act_consume(struct actor *actor)
+INLINE size_t pairwise(struct actor *actor, bool timed, bool words)
 {
-    int64_t owed = 0;
-    repeat(actor, consume, &owed);
+    return 2 * push_then_pop_apart(actor, timed, words);
 }
 
-/* Push-then-pop, and round trips */
-
-struct caller {
-    lw_entry entry;
-    int eager_looks;
-};
-
-static struct caller caller_for(const struct actor *actor)
+/* A timed pair is timed whole or in parts, since the clock in between would lengthen the whole. */
+INLINE size_t push_then_pop(struct actor *actor, bool timed, bool words)
 {
-    /* Only a reply from another core is worth staring at the queue for. */
-    bool eager = actor->in.self != actor->out.self && !actor->run->one_core;
-    return (struct caller){{{actor->index, mark_of(actor->index)}}, eager ? EAGER_LOOKS : 0};
-}
-
-INLINE size_t push_then_pop(struct actor *actor, void *state, bool timed)
-{
-    struct caller *caller = state;
-    caller->entry.word[2] = actor->pushed + 1;
+    if (timed && next_random(actor) % 4 == 0)
+        return push_then_pop_apart(actor, true, words);
     uint64_t start = timed ? lw_ticks() : 0;
-    if (!push_one(actor, &caller->entry) || !pop_one(actor, caller->eager_looks))
+    if (!push_one(actor, false, words) || !pop_one(actor, eager_looks_for(actor->run), words))
         return 0;
     if (timed)
-        record_since(actor, start);
+        record_since(actor, LATENCY_OP, start);
     return 1;
 }
 
-void act_push_then_pop(struct actor *actor)
+INLINE size_t echo(struct actor *actor, bool timed, bool words)
 {
-    struct caller caller = caller_for(actor);
-    repeat(actor, push_then_pop, &caller);
-}
-
-INLINE size_t echo(struct actor *actor, void *state, bool timed)
-{
-    struct caller *caller = state;
     (void)timed;
-    caller->entry.word[2] = actor->pushed + 1;
-    return pop_one(actor, caller->eager_looks) && push_one(actor, &caller->entry);
+    return pop_one(actor, eager_looks_for(actor->run), words) && push_one(actor, false, words);
 }
 
-void act_echo(struct actor *actor)
+/* One pop, which may find nothing. A busy answer is not an answer. */
+INLINE size_t poll_once(struct actor *actor, bool timed, bool words)
 {
-    struct caller caller = caller_for(actor);
-    repeat(actor, echo, &caller);
+    uint64_t start = timed ? lw_ticks() : 0;
+    lw_pop result;
+    for (unsigned attempts = 0;
+         lw_unlikely((result = try_pop(actor, false, words)) == LW_POP_BUSY);)
+        if (!wait_on(actor->run, &attempts))
+            return 0;
+    if (timed)
+        record_since(actor, LATENCY_POP, start);
+    if (result == LW_POP_EMPTY)
+        actor->empty_pops++;
+    else if (lw_unlikely(++actor->credit >= 2 * actor->run->credit))
+        return_credit(actor, actor->run->credit);
+    return 1;
 }
 
-void drain(const lw_fifo *fifo, uint64_t most, struct receipts *receipts)
+/* A thread that can get no room pops instead. */
+INLINE size_t mixed(struct actor *actor, bool timed, bool words)
 {
-    lw_entry entry;
-    for (uint64_t i = 0; i <= most && fifo->pop(fifo->self, &entry) == LW_POP_ENTRY; i++)
-        receive(receipts, &entry);
+    if (next_random(actor) % 2 || (lw_unlikely(actor->credit < 1) && !try_credit(actor)))
+        return poll_once(actor, timed, words);
+    actor->credit--;
+    return sample_push(actor, timed, words);
+}
+
+INLINE void repeat(struct actor *actor, size_t (*step)(struct actor *, bool timed, bool words),
+                   bool words)
+{
+    struct run *run = actor->run;
+    bool works = has_work(run);
+    uint64_t measured = 0;
+    do { /* once, even if this thread was not run until the end */
+        (void)step(actor, false, words);
+        if (works)
+            work(actor);
+    } while (phase_of(run) == PHASE_WARMING);
+    actor->empty_pops = 0;
+    for (unsigned until_timed = 1; phase_of(run) == PHASE_MEASURING;) {
+        if (lw_likely(--until_timed)) {
+            measured += step(actor, false, words);
+        } else {
+            measured += step(actor, true, words);
+            until_timed = TIMED_EVERY;
+        }
+        if (lw_unlikely(works))
+            work(actor);
+    }
+    actor->measured = measured;
+}
+
+#define DEFINE_LOOP(step)                                                                          \
+    static void step##_loop(struct actor *actor)                                                   \
+    {                                                                                              \
+        if (actor->out.push_pointer)                                                               \
+            repeat(actor, step, true);                                                             \
+        else                                                                                       \
+            repeat(actor, step, false);                                                            \
+    }
+
+DEFINE_LOOP(produce)
+DEFINE_LOOP(produce_batch)
+DEFINE_LOOP(consume)
+DEFINE_LOOP(consume_batch)
+DEFINE_LOOP(push_then_pop)
+DEFINE_LOOP(echo)
+DEFINE_LOOP(pairwise)
+DEFINE_LOOP(mixed)
+DEFINE_LOOP(poll_once)
+
+void act(struct actor *actor)
+{
+    const struct run *run = actor->run;
+    void (*const stream_loop)(struct actor *) =
+        actor->leads ? (run->batch > 1 ? produce_batch_loop : produce_loop)
+                     : (run->pop_batch > 1 ? consume_batch_loop : consume_loop);
+    void (*const loops[])(struct actor *) = {[SHAPE_STREAM] = stream_loop,
+                                             [SHAPE_PUSH_POP] = push_then_pop_loop,
+                                             [SHAPE_ROUND_TRIP] =
+                                                 actor->leads ? push_then_pop_loop : echo_loop,
+                                             [SHAPE_PAIRWISE] = pairwise_loop,
+                                             [SHAPE_MIXED] = mixed_loop,
+                                             [SHAPE_EMPTY] = poll_once_loop};
+    loops[run->shape](actor);
+}
+
+bool act_prefill(struct actor *actor, uint64_t count)
+{
+    for (size_t i = 0; i < LONGEST_BATCH; i++)
+        actor->batch.entries[i] = blank_entry(actor->index);
+    for (; actor->pushed < count; actor->pushed++)
+        for (unsigned attempts = 0, refusals = 0; !try_push(actor, false, actor->out.push_pointer);
+             lw_back_off(&attempts))
+            if (++refusals == MOST_PREFILL_REFUSALS)
+                return false;
+    return true;
+}
+
+void act_drain(struct actor *actor, uint64_t most)
+{
+    for (uint64_t i = 0; i <= most && try_pop(actor, false, actor->in.pop_pointer) == LW_POP_ENTRY;
+         i++)
+        continue;
 }

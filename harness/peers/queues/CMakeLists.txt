@@ -2,9 +2,13 @@ if(NOT LANEWAY_HAVE_CXX)
   return()
 endif()
 
-# queue_peer(NAME HEADER): builds NAME.cpp if that header is installed.
+# queue_peer(NAME HEADER [FOLDER...]): builds NAME.cpp if that header is installed, perhaps within
+# one of the folders.
 function(queue_peer name header)
-  find_path(LANEWAY_${name}_INCLUDE ${header})
+  if(LANEWAY_${name}_INCLUDE AND NOT EXISTS ${LANEWAY_${name}_INCLUDE}/${header})
+    unset(LANEWAY_${name}_INCLUDE CACHE) # it has moved, or been removed
+  endif()
+  find_path(LANEWAY_${name}_INCLUDE ${header} PATH_SUFFIXES ${ARGN})
   mark_as_advanced(LANEWAY_${name}_INCLUDE)
   if(LANEWAY_${name}_INCLUDE)
     harness_peer(queues ${name} ${name}.cpp)
@@ -14,7 +18,8 @@ function(queue_peer name header)
   endif()
 endfunction()
 
-queue_peer(moodycamel concurrentqueue/concurrentqueue.h)
+# Debian's place, and those where the library's own releases install it.
+queue_peer(moodycamel concurrentqueue.h concurrentqueue concurrentqueue/moodycamel moodycamel)
 queue_peer(atomic_queue atomic_queue/atomic_queue.h)
 queue_peer(xenium_ramalhete xenium/ramalhete_queue.hpp)
 queue_peer(xenium_vyukov xenium/vyukov_bounded_queue.hpp)

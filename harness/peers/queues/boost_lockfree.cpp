@@ -6,26 +6,27 @@
 namespace
 {
 
+template <class Item>
 class Queue
 {
 public:
     explicit Queue(size_t most_entries) : queue(most_entries)
     {
     }
-    bool push(const lw_entry &entry)
+    bool push(const Item &item)
     {
-        return queue.bounded_push(entry);
+        return queue.bounded_push(item);
     }
-    bool pop(lw_entry &entry)
+    bool pop(Item &item)
     {
-        return queue.pop(entry);
+        return queue.pop(item);
     }
 
 private:
-    boost::lockfree::queue<lw_entry> queue;
+    boost::lockfree::queue<Item> queue;
 };
 
-constexpr lw_queue_backend backend = carrying_entries<Queue>(
+constexpr lw_queue_backend backend = carrying_both<Queue>(
     describe<Queue>("boost_lockfree", "boost::lockfree::queue: a linked list with a free list",
                     LW_PROGRESS_LOCK_FREE));
 

@@ -6,27 +6,28 @@
 namespace
 {
 
+template <class Item>
 class Queue
 {
 public:
     explicit Queue(size_t /* most_entries */)
     {
     }
-    bool push(const lw_entry &entry)
+    bool push(const Item &item)
     {
-        queue.push(entry);
+        queue.push(item);
         return true;
     }
-    bool pop(lw_entry &entry)
+    bool pop(Item &item)
     {
-        return queue.try_pop(entry);
+        return queue.try_pop(item);
     }
 
 private:
-    tbb::concurrent_queue<lw_entry> queue;
+    tbb::concurrent_queue<Item> queue;
 };
 
-constexpr lw_queue_backend backend = carrying_entries<Queue>(
+constexpr lw_queue_backend backend = carrying_both<Queue>(
     describe<Queue>("tbb_queue", "tbb::concurrent_queue: ticketed sub-queues of pages, unbounded",
                     LW_PROGRESS_BLOCKING));
 

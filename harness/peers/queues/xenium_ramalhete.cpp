@@ -10,32 +10,35 @@
 namespace
 {
 
-struct Queue {
+template <class>
+class Queue
+{
+public:
     explicit Queue(size_t /* most_entries */)
     {
     }
-    xenium::ramalhete_queue<lw_entry *,
+    bool push(void *pointer)
+    {
+        pointers.push(static_cast<uint64_t *>(pointer));
+        return true;
+    }
+    bool pop(void *&pointer)
+    {
+        uint64_t *popped = nullptr;
+        bool found = pointers.try_pop(popped);
+        pointer = popped;
+        return found;
+    }
+
+private:
+    xenium::ramalhete_queue<uint64_t *,
                             xenium::policy::reclaimer<xenium::reclamation::new_epoch_based<>>>
         pointers;
 };
 
-constexpr lw_queue_backend backend = [] {
-    auto made = describe<Queue>("xenium_ramalhete",
-                                "xenium::ramalhete_queue: a list of arrays of pointers, unbounded",
-                                LW_PROGRESS_LOCK_FREE);
-    made.push_pointer = [](void *self, void *pointer) {
-        static_cast<Queue *>(self)->pointers.push(static_cast<lw_entry *>(pointer));
-        return true;
-    };
-    made.pop_pointer = [](void *self, void **pointer) {
-        lw_entry *popped = nullptr;
-        if (!static_cast<Queue *>(self)->pointers.try_pop(popped))
-            return LW_POP_EMPTY;
-        *pointer = popped;
-        return LW_POP_ENTRY;
-    };
-    return made;
-}();
+constexpr lw_queue_backend backend = carrying_pointers<Queue>(describe<Queue>(
+    "xenium_ramalhete", "xenium::ramalhete_queue: a list of arrays of pointers, unbounded",
+    LW_PROGRESS_LOCK_FREE));
 
 } // namespace
 

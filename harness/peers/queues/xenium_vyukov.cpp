@@ -6,6 +6,7 @@
 namespace
 {
 
+template <class Item>
 class Queue
 {
 public:
@@ -13,20 +14,20 @@ public:
         : queue(xenium::utils::next_power_of_two(most_entries < 2 ? 2 : most_entries))
     {
     }
-    bool push(const lw_entry &entry)
+    bool push(const Item &item)
     {
-        return queue.try_push_strong(entry);
+        return queue.try_push_strong(item);
     }
-    bool pop(lw_entry &entry)
+    bool pop(Item &item)
     {
-        return queue.try_pop_strong(entry);
+        return queue.try_pop_strong(item);
     }
 
 private:
-    xenium::vyukov_bounded_queue<lw_entry> queue;
+    xenium::vyukov_bounded_queue<Item> queue;
 };
 
-constexpr lw_queue_backend backend = carrying_entries<Queue>(
+constexpr lw_queue_backend backend = carrying_both<Queue>(
     describe<Queue>("xenium_vyukov", "xenium::vyukov_bounded_queue", LW_PROGRESS_BLOCKING));
 
 } // namespace
