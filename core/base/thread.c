@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <link.h>
 #include <semaphore.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -20,9 +21,18 @@ struct birth {
     struct lw_thread_plan plan;
     void *(*body)(void *);
     void *arg;
+    pthread_t thread;
+    int failure; /* of pthread_create */
     sem_t settled;
     const char *refused; /* the setting, if there was one */
     int cause;
+};
+
+struct lw_starter {
+    pthread_t thread;
+    pthread_mutex_t lock; /* held for one order */
+    sem_t asked, answered;
+    struct birth *order; /* NULL to end */
 };
 
 pid_t lw_thread_id(void)
@@ -30,54 +40,31 @@ pid_t lw_thread_id(void)
     return (pid_t)syscall(SYS_gettid);
 }
 
-/* On Linux these calls are about one thread. musl therefore leaves the sched_ ones out, and glibc's
- * pthread_ ones answer from a cache. */
-static void read_priority(int *policy, int *priority, int *nice)
-{
-    struct sched_param parameters = {0};
-    *policy = (int)syscall(SYS_sched_getscheduler, 0);
-    (void)syscall(SYS_sched_getparam, 0, &parameters);
-    *priority = parameters.sched_priority;
-    *nice = getpriority(PRIO_PROCESS, 0);
-}
-
 void lw_opener_read(struct lw_opener *opener)
 {
     *opener = (struct lw_opener){0};
     (void)pthread_sigmask(SIG_BLOCK, NULL, &opener->blocked);
     (void)sched_getaffinity(0, sizeof opener->cpus, opener->cpus.sets);
-    read_priority(&opener->policy, &opener->priority, &opener->nice);
-    /* Such a thread has asked that its children get no more than the usual. */
-    if (opener->policy >= 0 && (opener->policy & SCHED_RESET_ON_FORK)) {
-        opener->policy &= ~SCHED_RESET_ON_FORK;
-        if (opener->policy != SCHED_BATCH && opener->policy != SCHED_IDLE)
-            opener->policy = SCHED_OTHER;
-        opener->priority = 0;
-        opener->nice = opener->nice > 0 ? opener->nice : 0;
-    }
 }
 
-/* Returns the setting that was refused, with errno set. What the opener had is only tried, since
- * the process may have lost the right to it since. */
+void lw_opener_cpus(const struct lw_opener *opener, struct lw_cpu_mask *cpus)
+{
+    if (!opener->starter ||
+        pthread_getaffinity_np(opener->starter->thread, sizeof *cpus, cpus->sets) != 0)
+        *cpus = opener->cpus;
+}
+
+/* Returns the setting that was refused, with errno set. On Linux, nice belongs to one thread. */
 static const char *take_settings(const struct lw_opener *opener,
                                  const struct lw_thread_settings *settings)
 {
-    if (lw_cpu_mask_count(&settings->cpus) == 0)
+    if (lw_cpu_mask_count(&settings->cpus) > 0) {
+        if (sched_setaffinity(0, sizeof settings->cpus, settings->cpus.sets) != 0)
+            return "cpus";
+    } else if (!opener->starter) {
         (void)sched_setaffinity(0, sizeof opener->cpus, opener->cpus.sets);
-    else if (sched_setaffinity(0, sizeof settings->cpus, settings->cpus.sets) != 0)
-        return "cpus";
-
-    int policy;
-    int priority;
-    int nice;
-    read_priority(&policy, &priority, &nice);
-    if (policy != opener->policy || priority != opener->priority)
-        (void)syscall(SYS_sched_setscheduler, 0, opener->policy,
-                      &(struct sched_param){.sched_priority = opener->priority});
-    int wanted = settings->has_nice ? settings->nice : opener->nice;
-    if (wanted != nice && setpriority(PRIO_PROCESS, 0, wanted) != 0 && settings->has_nice)
-        return "nice";
-    return NULL;
+    }
+    return settings->has_nice && setpriority(PRIO_PROCESS, 0, settings->nice) != 0 ? "nice" : NULL;
 }
 
 /* A cut in the middle of a UTF-8 character would break the tools that list threads. */
@@ -141,7 +128,7 @@ static void fill_asynchronous(sigset_t *signals)
 }
 
 /* The new thread inherits the mask, so no signal can reach it before it is ready. */
-static int create_masked(pthread_t *thread, const pthread_attr_t *attributes, struct birth *birth)
+static int create_masked(const pthread_attr_t *attributes, struct birth *birth)
 {
     sigset_t blocked;
     sigset_t before;
@@ -149,28 +136,49 @@ static int create_masked(pthread_t *thread, const pthread_attr_t *attributes, st
     int failure = pthread_sigmask(SIG_BLOCK, &blocked, &before);
     if (failure)
         return failure;
-    failure = pthread_create(thread, attributes, begin_thread, birth);
+    failure = pthread_create(&birth->thread, attributes, begin_thread, birth);
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
     return failure;
 }
 
-static int create_and_wait(pthread_t *thread, struct birth *birth)
+static void create_here(struct birth *birth)
 {
     size_t stack_size = birth->plan.settings->stack_size;
+    stack_size = (stack_size ? stack_size : DEFAULT_STACK_SIZE) + thread_locals_size();
     pthread_attr_t attributes;
-    int failure = pthread_attr_init(&attributes);
-    if (failure)
-        return failure;
-    failure = pthread_attr_setstacksize(
-        &attributes, (stack_size ? stack_size : DEFAULT_STACK_SIZE) + thread_locals_size());
-    (void)sem_init(&birth->settled, 0, 0); /* fails only for a count that is too large */
-    if (!failure)
-        failure = create_masked(thread, &attributes, birth);
-    while (!failure && sem_wait(&birth->settled) != 0)
-        continue;
-    (void)sem_destroy(&birth->settled);
+    birth->failure = pthread_attr_init(&attributes);
+    if (birth->failure)
+        return;
+    birth->failure = pthread_attr_setstacksize(&attributes, stack_size);
+    if (!birth->failure)
+        birth->failure = create_masked(&attributes, birth);
     pthread_attr_destroy(&attributes);
-    return failure;
+}
+
+static void wait_for(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0) /* a signal */
+        continue;
+}
+
+static void *take_orders(void *shared)
+{
+    struct lw_starter *starter = shared;
+    for (wait_for(&starter->asked); starter->order; wait_for(&starter->asked)) {
+        create_here(starter->order);
+        (void)sem_post(&starter->answered);
+    }
+    return NULL;
+}
+
+static void create_through(struct lw_starter *starter, struct birth *birth)
+{
+    pthread_mutex_lock(&starter->lock);
+    starter->order = birth;
+    (void)sem_post(&starter->asked);
+    wait_for(&starter->answered);
+    starter->order = NULL;
+    pthread_mutex_unlock(&starter->lock);
 }
 
 lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
@@ -187,19 +195,65 @@ lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
         birth.plan.opener = &caller;
     }
 
-    int failure = create_and_wait(thread, &birth);
-    if (failure)
+    (void)sem_init(&birth.settled, 0, 0); /* fails only for a count that is too large */
+    if (birth.plan.opener->starter)
+        create_through(birth.plan.opener->starter, &birth);
+    else
+        create_here(&birth);
+    if (!birth.failure)
+        wait_for(&birth.settled);
+    (void)sem_destroy(&birth.settled);
+
+    if (birth.failure)
         return lw_error_set(error, LW_NO_MEMORY, "cannot start thread %s: %s", plan->name,
-                            strerror(failure));
-    if (!birth.refused)
-        return LW_OK;
-    (void)pthread_join(*thread, NULL);
-    return lw_error_set(error, LW_INVALID, "the system refused \"%s\" for thread %s: %s",
-                        birth.refused, plan->name, strerror(birth.cause));
+                            strerror(birth.failure));
+    if (birth.refused) {
+        (void)pthread_join(birth.thread, NULL);
+        return lw_error_set(error, LW_INVALID, "the system refused \"%s\" for thread %s: %s",
+                            birth.refused, plan->name, strerror(birth.cause));
+    }
+    *thread = birth.thread;
+    return LW_OK;
 }
 
 lw_status lw_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
                           lw_error *error)
 {
     return lw_thread_spawn(thread, &(struct lw_thread_plan){.name = name}, body, arg, error);
+}
+
+static void free_starter(struct lw_starter *starter)
+{
+    (void)sem_destroy(&starter->asked);
+    (void)sem_destroy(&starter->answered);
+    free(starter);
+}
+
+lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error)
+{
+    static const struct lw_thread_settings small = {.stack_size = LW_LEAST_STACK_SIZE};
+    struct lw_starter *starter = malloc(sizeof *starter);
+    if (!starter)
+        return lw_error_set(error, LW_NO_MEMORY, "out of memory for a thread");
+    *starter = (struct lw_starter){.lock = PTHREAD_MUTEX_INITIALIZER};
+    (void)sem_init(&starter->asked, 0, 0);
+    (void)sem_init(&starter->answered, 0, 0);
+    const struct lw_thread_plan plan = {.name = "lw-starter", .opener = opener, .settings = &small};
+    lw_status status = lw_thread_spawn(&starter->thread, &plan, take_orders, starter, error);
+    if (status == LW_OK)
+        opener->starter = starter;
+    else
+        free_starter(starter);
+    return status;
+}
+
+void lw_opener_release(struct lw_opener *opener)
+{
+    LW_NO_CANCEL_IN_SCOPE;
+    if (!opener->starter)
+        return;
+    (void)sem_post(&opener->starter->asked);
+    (void)pthread_join(opener->starter->thread, NULL);
+    free_starter(opener->starter);
+    opener->starter = NULL;
 }

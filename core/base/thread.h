@@ -26,12 +26,21 @@ pid_t lw_thread_id(void);
 /* What the thread that opened a runtime or a pool would pass on to a thread of its own. */
 struct lw_opener {
     sigset_t blocked;
-    struct lw_cpu_mask cpus; /* empty if the kernel would not say */
-    int policy, priority, nice;
+    struct lw_cpu_mask cpus;    /* empty if the kernel would not say */
+    struct lw_starter *starter; /* see lw_opener_keep */
 };
 
 /* Reads it from the calling thread. */
 void lw_opener_read(struct lw_opener *opener);
+
+/* For threads that are started later, on any thread's account. They would inherit that thread's
+ * priority, and without privileges could not regain the opener's. So the opener leaves an idle
+ * thread behind, which starts them all until lw_opener_release. Never release in a forked child. */
+lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error);
+void lw_opener_release(struct lw_opener *opener);
+
+/* The opener's CPUs, following any change since made to the whole process, as by taskset -a. */
+void lw_opener_cpus(const struct lw_opener *opener, struct lw_cpu_mask *cpus);
 
 #define LW_LEAST_STACK_SIZE ((size_t)128 << 10) /* glibc's least on aarch64 */
 #define LW_MOST_STACK_SIZE ((size_t)1 << 30)

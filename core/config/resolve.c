@@ -8,9 +8,10 @@
 
 static unsigned auto_threads(const struct lw_lane_settings *lane, const struct lw_opener *opener)
 {
-    unsigned chosen = lw_cpu_mask_count(&lane->thread.cpus);
-    struct lw_cpus cpus = {.allowed_count = chosen ? chosen : lw_cpu_mask_count(&opener->cpus),
-                           .quota = lw_cgroup_quota("")};
+    struct lw_cpus cpus = {.allowed = lane->thread.cpus, .quota = lw_cgroup_quota("")};
+    if (lw_cpu_mask_count(&cpus.allowed) == 0)
+        lw_opener_cpus(opener, &cpus.allowed);
+    cpus.allowed_count = lw_cpu_mask_count(&cpus.allowed);
     unsigned usable = lw_cpus_usable(&cpus);
     return usable < LW_MOST_THREADS ? usable : LW_MOST_THREADS;
 }

@@ -27,6 +27,23 @@ void lw_opener_read(struct lw_opener *opener)
     (void)opener;
 }
 
+lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error)
+{
+    (void)opener;
+    (void)error;
+    return LW_OK;
+}
+
+void lw_opener_release(struct lw_opener *opener)
+{
+    (void)opener;
+}
+
+void lw_opener_cpus(const struct lw_opener *opener, struct lw_cpu_mask *cpus)
+{
+    *cpus = opener->cpus;
+}
+
 pid_t lw_thread_id(void)
 {
     return (pid_t)model_self() + 1;
