@@ -17,7 +17,7 @@ struct examination {
     const lw_queue_backend *queue;
     const lw_pool_backend *pool;
     unsigned threads;
-    uint64_t seed, duration_ns, freezes_wanted;
+    uint64_t seed, duration_ns, freezes_wanted, freezing_ns;
     const struct scenario *scenario;
 
     /* Over all the scenarios so far. */

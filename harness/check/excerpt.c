@@ -86,11 +86,10 @@ struct call_text {
 
 static struct call_text text_of(const struct call *call)
 {
-    static const char *const names[] = {[EVENT_PUSH] = "push",
-                                        [EVENT_FULL] = "push: refused",
-                                        [EVENT_POP] = "pop:",
-                                        [EVENT_EMPTY] = "pop: empty",
-                                        [EVENT_BUSY] = "pop: busy"};
+    static const char *const names[] = {
+        [EVENT_PUSH] = "push",      [EVENT_FULL] = "push: refused",
+        [EVENT_POP] = "pop:",       [EVENT_EMPTY] = "pop: empty",
+        [EVENT_BUSY] = "pop: busy", [EVENT_NO_BATCH] = "pop_many: none"};
     struct call_text made = {""};
     add_to_list(made.text, sizeof made.text, "", "%s", names[call->event.kind]);
     if (call->entry)
@@ -132,6 +131,8 @@ static void print_conclusion(const struct excerpt *excerpt, enum fault fault, FI
         (void)fprintf(out, "#%" PRIu64 " went in later, and came out first.\n", culprit->entry);
     else if (fault == FAULT_FALSE_EMPTY)
         (void)fputs("At every moment of the empty pop, an entry was inside.\n", out);
+    else if (fault == FAULT_FALSE_BUSY)
+        (void)fputs("No other call was under way.\n", out);
     else
         (void)fputs("There was room, and no other call was under way.\n", out);
 }

@@ -24,10 +24,11 @@ enum {
     MOST_ENTRIES = 64,
     KNOWN_INSTRUCTIONS = 1 << 16, /* by their low bits */
     HITS_A_FREEZE = 8192,         /* of all instructions, for each freeze at any one */
-    MOST_HITS_A_FREEZE = 256,     /* of one instruction */
+    MOST_HITS_A_FREEZE = 128,     /* of one instruction */
     MOST_ALLOCATOR_STALLS = 100,  /* each takes some 30 ms */
-    PROBE_BYTES = 16384,          /* more than an allocator keeps in a thread's cache */
-    ENOUGH_ENTRIES = 10000,       /* many laps, even of a ring that rounds its size far up */
+    TRIES_A_YIELD = 256,
+    PROBE_BYTES = 16384,    /* more than an allocator keeps in a thread's cache */
+    ENOUGH_ENTRIES = 10000, /* many laps, even of a ring that rounds its size far up */
     LOOK_NS = 200000,
     ENOUGH_LOOKS = 100, /* with movement, for a queue too slow to move that many */
     STILL_LOOKS = 100,  /* without, before a stall is considered */
@@ -40,7 +41,7 @@ enum {
 struct runner {
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) moved;
     uint64_t random;
-    unsigned misses;
+    unsigned misses, vain_tries;
     uint64_t first_miss;
     clockid_t cpu_clock;
     int status_file;
@@ -53,6 +54,7 @@ struct freezer {
     lw_fifo fifo;
     unsigned threads;
     size_t size;
+    uint64_t deadline; /* a slow queue gets fewer freezes */
     LW_ATOMIC(unsigned) runners_ready;
     LW_ATOMIC(unsigned) frozen; /* that thread's index plus one; 0 for none */
     LW_ATOMIC(bool) over;
@@ -205,7 +207,7 @@ static void freeze(unsigned index, uintptr_t instruction, void *arg)
             stack_take(&examination->frozen_at);
     }
     if (++examination->freezes == examination->freezes_wanted || examination->stalled ||
-        examination->allocator_stalls == MOST_ALLOCATOR_STALLS)
+        examination->allocator_stalls == MOST_ALLOCATOR_STALLS || lw_now() >= freezer->deadline)
         lw_store(&freezer->over, true, LW_RELAXED);
     else
         lw_store(&freezer->frozen, 0, LW_RELEASE);
@@ -265,6 +267,12 @@ static bool is_the_only_one_frozen(struct freezer *freezer, lw_roles role)
            lw_load(&freezer->frozen, LW_RELAXED) == (role == LW_ROLES_MPSC ? 1U : 2U);
 }
 
+static void note_vain_try(struct runner *runner)
+{
+    if (++runner->vain_tries % TRIES_A_YIELD == 0)
+        (void)sched_yield();
+}
+
 static void only_push(struct freezer *freezer, struct runner *runner)
 {
     /* Acquire: pairs with the release in only_pop(), as in a lane. */
@@ -274,7 +282,7 @@ static void only_push(struct freezer *freezer, struct runner *runner)
     lw_fetch_sub(&freezer->inside, 1, LW_RELAXED);
     if (!has_room && is_the_only_one_frozen(freezer, LW_ROLES_MPSC))
         count_moves(runner, freezer->size);
-    (void)sched_yield();
+    note_vain_try(runner);
 }
 
 static void only_pop(struct freezer *freezer, struct runner *runner)
@@ -287,7 +295,7 @@ static void only_pop(struct freezer *freezer, struct runner *runner)
     }
     if (empty && is_the_only_one_frozen(freezer, LW_ROLES_SPMC))
         count_moves(runner, freezer->size);
-    (void)sched_yield();
+    note_vain_try(runner);
 }
 
 /* It never sleeps of its own accord. */
@@ -325,6 +333,7 @@ bool check_freezing(struct examination *examination, lw_error *error)
     (void)mallopt(M_ARENA_MAX, 1);
 #endif
     freezer.examination = examination;
+    freezer.deadline = lw_deadline(examination->freezing_ns);
     freezer.size = size_within(queue, MOST_ENTRIES);
     freezer.threads =
         queue->roles == LW_ROLES_SPSC || freezer.size < MOST_RUNNERS ? 2 : MOST_RUNNERS;

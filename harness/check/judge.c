@@ -211,6 +211,8 @@ static void judge_events(const struct hearing *hearing)
             judge_order(hearing, pop, &thread_last_pops[event->thread]);
         else if (claims_empty(hearing, event))
             judge_empty(hearing, event);
+        else if (event->kind == EVENT_BUSY && ran_alone(hearing, event))
+            (void)charge(hearing, FAULT_FALSE_BUSY, event, 1);
         else if (event->kind == EVENT_FULL && ran_alone(hearing, event))
             (void)charge(hearing, FAULT_FALSE_FULL, event, 1);
         else if (event->kind == EVENT_FULL)

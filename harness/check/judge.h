@@ -11,7 +11,8 @@ enum event_kind {
     EVENT_FULL, /* a push was refused, though there was room */
     EVENT_POP,
     EVENT_EMPTY,
-    EVENT_BUSY
+    EVENT_BUSY,
+    EVENT_NO_BATCH /* pop_many found nothing, and does not say why */
 };
 
 #define GARBLED_VALUE UINT32_MAX
@@ -42,6 +43,7 @@ enum fault {
     FAULT_GARBLED,
     FAULT_ORDER,
     FAULT_FALSE_EMPTY,
+    FAULT_FALSE_BUSY,
     FAULT_FALSE_FULL,
     FAULT_COUNT
 };

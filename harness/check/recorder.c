@@ -144,7 +144,6 @@ uint32_t record_pop(struct pen *pen, uint32_t count)
     for (uint32_t i = 0; i < count; i++)
         entries[i] = (lw_entry){{0}};
     uint32_t start = begin_call(recorder);
-    /* A batch that finds nothing does not say why. */
     lw_pop result = count > 1 ? LW_POP_BUSY : fifo->pop(fifo->self, entries);
     size_t answer = count > 1 ? fifo->pop_many(fifo->self, entries, count) : result == LW_POP_ENTRY;
     uint32_t end = end_call(recorder);
@@ -153,9 +152,11 @@ uint32_t record_pop(struct pen *pen, uint32_t count)
     for (uint32_t i = 0; i < popped; i++)
         recorder->events[pen->next++] = (struct event){
             EVENT_POP, i > 0, pen->thread, start, end, value_in(recorder, &entries[i])};
+    enum event_kind miss = count > 1                ? EVENT_NO_BATCH
+                           : result == LW_POP_EMPTY ? EVENT_EMPTY
+                                                    : EVENT_BUSY;
     if (!popped)
-        recorder->events[pen->next++] = (struct event){
-            result == LW_POP_EMPTY ? EVENT_EMPTY : EVENT_BUSY, false, pen->thread, start, end, 0};
+        recorder->events[pen->next++] = (struct event){miss, false, pen->thread, start, end, 0};
     return popped;
 }
 
@@ -195,19 +196,15 @@ void recorder_begin(struct recorder *recorder, uint32_t most_events, uint32_t mo
     lw_store(&recorder->over, false, LW_RELAXED);
 }
 
-bool recorder_end(struct recorder *recorder, uint16_t thread, struct history *history)
+void recorder_end(struct recorder *recorder, uint16_t thread, struct history *history)
 {
     uint32_t taken = least_of(lw_load(&recorder->events_taken, LW_RELAXED), recorder->most_events);
     struct pen pen = {recorder, thread, .next = taken, .end = taken + drain_events(recorder)};
-    bool busy = false;
     for (unsigned empties = 0;
-         !busy && pen.next < pen.end && empties < (recorder_inside(recorder) ? MOST_EMPTIES : 2);) {
+         pen.next < pen.end && empties < (recorder_inside(recorder) ? MOST_EMPTIES : 2);)
         empties += !record_pop(&pen, 1);
-        busy = recorder->events[pen.next - 1].kind == EVENT_BUSY;
-    }
     lw_store(&recorder->events_taken, pen.next, LW_RELAXED);
     history->events = recorder->events;
     history->count = pen.next;
     history->end_time = tick(recorder);
-    return !busy;
 }

@@ -41,8 +41,8 @@ struct pen {
 /* Starts a history of an empty queue. It is over after most_events, or at the deadline. */
 void recorder_begin(struct recorder *recorder, uint32_t most_events, uint32_t most_inside,
                     uint64_t deadline);
-/* Drains the queue, with no other call under way. False if a pop answered busy nonetheless. */
-bool recorder_end(struct recorder *recorder, uint16_t thread, struct history *history);
+/* Drains the queue, with no other call under way. */
+void recorder_end(struct recorder *recorder, uint16_t thread, struct history *history);
 void recorder_free(struct recorder *recorder);
 
 uint32_t recorder_inside(struct recorder *recorder);

@@ -212,7 +212,19 @@ static bool play_bursts(struct examination *examination, lw_error *error)
 static void visit(void *arg)
 {
     struct actor *guest = arg;
-    wander_for(guest, 1 + random_up_to(&guest->random, 2 * PAGE_EVENTS));
+    uint32_t longest = 2 * PAGE_EVENTS >> random_up_to(&guest->random, 6);
+    wander_for(guest, 1 + random_up_to(&guest->random, longest));
+}
+
+/* A thread that stays is held inside its call while a few others come and go. */
+static void hold_for_guests(struct stage *stage, unsigned thread)
+{
+    enum { GUESTS = 4, MOST_NAPS = 10 };
+    uint32_t enough = lw_load(&stage->guests, LW_RELAXED) + GUESTS;
+    doze();
+    for (int naps = 0;
+         thread < 2 && naps < MOST_NAPS && lw_load(&stage->guests, LW_RELAXED) < enough; naps++)
+        nap(HOLD_NAP_NS);
 }
 
 static void act_turnover(struct actor *actor)
@@ -239,8 +251,12 @@ static bool plan_turnover(struct stage *stage)
 
 static bool play_turnover(struct examination *examination, lw_error *error)
 {
-    struct scene scene = {16, 2 + examination->threads, .as_a_lane = true, .plan = plan_turnover,
-                          .act = act_turnover};
+    struct scene scene = {16,
+                          2 + examination->threads,
+                          .as_a_lane = true,
+                          .plan = plan_turnover,
+                          .act = act_turnover,
+                          .interrupted = hold_for_guests};
     return stage_play(examination, scene, error) != STAGE_FAILED;
 }
 
@@ -252,8 +268,11 @@ static void act_backlog(struct actor *actor)
     struct stage *stage = actor->stage;
     struct recorder *recorder = &stage->recorder;
     unsigned misses = 0;
-    while (actor->pushes && recorder_inside(recorder) < stage->most_inside &&
-           pen_is_ready(&actor->pen))
+    /* Producers that hold one another up leave the rest of the filling to one. */
+    uint64_t leaves = actor->pen.thread == 1 ? LW_FOREVER : lw_deadline(stage->round_ns / 4);
+    for (unsigned turns = 1; actor->pushes && recorder_inside(recorder) < stage->most_inside &&
+                             (turns % 16 || lw_now() < leaves) && pen_is_ready(&actor->pen);
+         turns++)
         note_outcome(&misses, record_push(&actor->pen, random_batch(actor)));
     crew_meet();
     if (actor->pen.thread == 0 && recorder_inside(recorder) > stage->examination->deepest_backlog)

@@ -19,7 +19,6 @@ struct production {
     uint64_t seed;
     bool goes_on;
     enum stage_end end;
-    lw_error *error;
 };
 
 void doze(void)
@@ -76,7 +75,7 @@ static void keep_excerpt(const struct production *production, const struct histo
     excerpt->garbled = stage->recorder.first_garbled;
     unsigned threads = stage->alone ? 1 : stage->scene.threads;
     (void)snprintf(excerpt->setting, sizeof excerpt->setting,
-                   "From \"%s\", with %u thread%s on a queue for %" PRIu32 " entries%s:",
+                   "From \"%s\", with %u thread%s on a queue of size %" PRIu32 "%s:",
                    stage->examination->scenario->name, threads, threads > 1 ? "s" : "",
                    stage->scene.size, production->form);
 }
@@ -87,11 +86,7 @@ static void end_round(struct production *production)
     struct stage *stage = &production->stage;
     struct examination *examination = stage->examination;
     struct history history = {.order = production->backend.order};
-    if (!recorder_end(&stage->recorder, 0, &history)) {
-        failure(production->error, "a pop answered busy while no other call was under way");
-        production->end = STAGE_FAILED;
-        return;
-    }
+    recorder_end(&stage->recorder, 0, &history);
     uint64_t earlier_pushes = examination->findings.pushes;
     if (!judge(&history, &examination->findings, witnesses))
         production->end = STAGE_FAULTY;
@@ -153,7 +148,7 @@ static void choose_pointers(struct production *production)
     add_to_list(production->form, sizeof production->form, "", ", through its pointer functions");
 }
 
-static bool open_queue(struct production *production)
+static bool open_queue(struct production *production, lw_error *error)
 {
     const struct scene *scene = &production->stage.scene;
     const lw_queue_backend *backend = &production->backend;
@@ -182,8 +177,8 @@ static bool open_queue(struct production *production)
         }
     }
     return lw_fifo_open_with(backend, &setup, fifo, NULL) == LW_OK ||
-           failure(production->error, "it could not be created for %" PRIu32 " entries%s",
-                   scene->size, production->form);
+           failure(error, "it could not be created for %" PRIu32 " entries%s", scene->size,
+                   production->form);
 }
 
 enum stage_end stage_play(struct examination *examination, struct scene scene, lw_error *error)
@@ -202,12 +197,12 @@ enum stage_end stage_play(struct examination *examination, struct scene scene, l
                                                .most_inside = scene.size,
                                                .round_ns = ROUND_NS},
                                      .backend = *examination->queue,
-                                     .seed = examination->seed * 1000003 + lives++,
-                                     .error = error};
+                                     .seed = examination->seed * 1000003 + lives++};
     struct recorder *recorder = &production.stage.recorder;
-    if (!open_queue(&production) || !crew_run(&(struct crew){scene.threads, production.seed,
-                                                             perform, interrupt_actor, &production},
-                                              error))
+    if (!open_queue(&production, error) ||
+        !crew_run(
+            &(struct crew){scene.threads, production.seed, perform, interrupt_actor, &production},
+            error))
         return STAGE_FAILED;
     if (production.end == STAGE_SOUND)
         recorder->fifo.destroy(recorder->fifo.self);

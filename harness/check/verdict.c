@@ -19,6 +19,7 @@ static const struct {
     {"garbled", "entries came out that nobody had pushed"},
     {"reordered", "entries came out ahead of one pushed before them"},
     {"false empty", "pops answered empty while an entry was inside all along"},
+    {"false busy", "pops answered busy with no other call under way"},
     {"false full", "pushes were refused with room inside and no other call under way"}};
 
 typedef bool check_fn(struct examination *examination, lw_error *error);
@@ -54,6 +55,7 @@ static struct line begin_line(struct session *session, struct table *table, cons
     examination->seed = argument_number(arguments, "seed");
     examination->duration_ns = argument_number(arguments, "duration");
     examination->freezes_wanted = argument_number(arguments, "freezes");
+    examination->freezing_ns = LW_SECONDS(6) + LW_MS(10) * examination->freezes_wanted;
     return (struct line){session, table, name, errand, examination, .failed = false};
 }
 
@@ -246,8 +248,7 @@ static void add_freezing(struct line *line, bool worth_trying)
         table_left(line->table, "not tried");
         return;
     }
-    enum trial_end end =
-        examine(line, "freeze test", check_freezing, LW_MS(20) * examination->freezes_wanted);
+    enum trial_end end = examine(line, "freeze test", check_freezing, examination->freezing_ns);
     if (end != TRIAL_OK)
         table_left(line->table, "%s", trial_end_name(end));
     else if (examination->stalled)

@@ -5,7 +5,7 @@ endif()
 
 # The part of the seeded set that the tests use. seeded/catch-rate runs all of it.
 file(GLOB sound seeded/sound/*.c)
-set(faulty batch_out_of_order counters_of_16_bits freed_at_once malloc_called_lock_free no_recheck
+set(faulty batch_out_of_order counters_of_16_bits freed_on_detach malloc_called_lock_free no_recheck
            rare_loss relaxed_publish ring_called_lock_free stale_hint stolen_bits zero_means_empty)
 list(TRANSFORM faulty REPLACE "(.+)" "seeded/faulty/\\1.c")
 add_custom_target(check_plugins)

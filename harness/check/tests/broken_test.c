@@ -6,7 +6,7 @@
 
 #define QUICK " --duration 1ms --freezes 0"
 #define IMPATIENT QUICK " --time-limit 300ms"
-#define BARE " --reps 1 --warmup 0 --duration 100ms"
+#define BARE " --reps 1 --retries 0 --warmup 0 --duration 100ms"
 
 static void run(const char *defect, const char *arguments, int status)
 {
@@ -87,7 +87,7 @@ static void measuring_a_broken_queue_names_the_fault_and_keeps_the_other_rows(vo
     (void)state;
     run("loses", "queue --queue broken,ring" BARE, 1);
     expect_text("lost entries", true);
-    expect_text("entries/s", true);
+    expect_text("ops/s", true);
     run("repeats", "queue --queue broken" BARE, 1);
     expect_text("repeated entries", true);
     run("garbles", "queue --queue broken" BARE, 1);
@@ -101,7 +101,7 @@ static void every_shape_accounts_for_every_entry(void **state)
     (void)state;
     run("",
         "queue --queue ring,scq --shape all --producers 1,3 --batch 1,7 --capacity 64 "
-        "--reps 1 --warmup 0 --duration 20ms",
+        "--reps 1 --retries 0 --warmup 0 --duration 20ms",
         0);
     expect_text("round-trip", true);
     expect_text("reordered entries", false);

@@ -60,6 +60,8 @@ static void take_role(LW_ATOMIC(char *) *holder, lw_roles role)
 static bool push(void *self, const lw_entry *entry)
 {
     struct queue *queue = self;
+    if (has("aborts"))
+        abort();
     take_role(&queue->producer, LW_ROLES_SPMC);
     return (queue->loses && lw_fetch_add(&queue->pushes, 1, LW_RELAXED) == 0) ||
            queue->sound.push(queue->sound.self, entry);

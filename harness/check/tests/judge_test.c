@@ -14,6 +14,7 @@
 #define POP(value, start, end) EVENT(EVENT_POP, false, 0, start, end, value)
 #define POP_BEHIND(value, start, end) EVENT(EVENT_POP, true, 0, start, end, value)
 #define EMPTY(start, end) EVENT(EVENT_EMPTY, false, 0, start, end, 0)
+#define BUSY(start, end) EVENT(EVENT_BUSY, false, 0, start, end, 0)
 #define FULL(start, end) EVENT(EVENT_FULL, false, 0, start, end, 0)
 #define NO_FAULT FAULT_COUNT
 
@@ -73,12 +74,14 @@ static void empty_is_false_only_if_no_moment_of_the_pop_could_have_been_empty(vo
     EXPECT(NO_FAULT, PUSH(0, 1), PUSH(3, 5), EMPTY(2, 7), POP(0, 4, 6), POP(1, 8, 9));
 }
 
-static void a_refusal_is_a_fault_only_with_no_other_call_under_way(void **state)
+static void a_refusal_or_a_busy_is_a_fault_only_with_no_other_call_under_way(void **state)
 {
     (void)state;
     EXPECT(FAULT_FALSE_FULL, EMPTY(0, 1), FULL(2, 3));
     EXPECT(NO_FAULT, EMPTY(0, 3), FULL(1, 2));
     EXPECT(NO_FAULT, EMPTY(1, 2), FULL(0, 3));
+    EXPECT(FAULT_FALSE_BUSY, EMPTY(0, 1), BUSY(2, 3));
+    EXPECT(NO_FAULT, EMPTY(0, 3), BUSY(1, 2));
 }
 
 static void a_weaker_order_forgives_only_what_it_declares(void **state)
@@ -192,7 +195,7 @@ int main(void)
         cmocka_unit_test(calls_in_sequence_and_entries_of_a_batch_may_not),
         cmocka_unit_test(each_value_must_come_out_once_and_after_it_went_in),
         cmocka_unit_test(empty_is_false_only_if_no_moment_of_the_pop_could_have_been_empty),
-        cmocka_unit_test(a_refusal_is_a_fault_only_with_no_other_call_under_way),
+        cmocka_unit_test(a_refusal_or_a_busy_is_a_fault_only_with_no_other_call_under_way),
         cmocka_unit_test(a_weaker_order_forgives_only_what_it_declares),
         cmocka_unit_test(the_witness_is_the_shortest_case_and_not_the_first),
         cmocka_unit_test(it_agrees_with_a_search_and_each_witness_stands_by_itself)};

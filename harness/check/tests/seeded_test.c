@@ -74,6 +74,16 @@ static void a_stall_comes_with_the_frozen_threads_stack(void **state)
     assert_said(HAS_LINES ? "(cells.c:" : "ring_called_lock_free.so+");
 }
 
+static void a_crash_comes_with_a_stack(void **state)
+{
+    (void)state;
+    if (*SANITIZERS) /* which report it themselves */
+        skip();
+    shell(1, "ulimit -c 0; DEFECT=aborts " CHECK "declared" QUICK, "declared_queue");
+    assert_said("capacity: crashed: Aborted");
+    assert_said(HAS_LINES ? "in push (declared_queue.c:" : "declared_queue.so+");
+}
+
 static void a_queue_that_blocks_only_in_malloc_is_seen_to(void **state)
 {
     (void)state;
@@ -91,7 +101,7 @@ static void a_sanitizer_sees_into_a_plugin_that_was_built_with_it(void **state)
     if (strstr(SANITIZERS, "thread"))
         expect_seeded("relaxed_publish", 10, "ThreadSanitizer: data race");
     else if (strstr(SANITIZERS, "address"))
-        expect_seeded("freed_at_once", 50, "AddressSanitizer: heap-use-after-free");
+        expect_seeded("freed_on_detach", 50, "AddressSanitizer: heap-use-after-free");
     else
         skip();
 }
@@ -131,6 +141,7 @@ int main(void)
         cmocka_unit_test(faults_that_take_one_way_of_use_are_reached),
         cmocka_unit_test(a_fault_is_shown_by_a_short_history_which_is_saved),
         cmocka_unit_test(a_stall_comes_with_the_frozen_threads_stack),
+        cmocka_unit_test(a_crash_comes_with_a_stack),
         cmocka_unit_test(a_queue_that_blocks_only_in_malloc_is_seen_to),
         cmocka_unit_test(a_sanitizer_sees_into_a_plugin_that_was_built_with_it),
         cmocka_unit_test(a_queue_is_used_only_as_it_declares),
