@@ -22,10 +22,13 @@ if(TARGET model_engine)
   # The engine finds a line of source by walking up from the frame of a hook.
   target_compile_options(model_plugin PRIVATE -O2 -g0 -fno-omit-frame-pointer)
   set_target_properties(model_plugin PROPERTIES OUTPUT_NAME stand-ins POSITION_INDEPENDENT_CODE ON
-                                                INTERPROCEDURAL_OPTIMIZATION OFF)
+                                                INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
   add_dependencies(harness model_runner model_plugin)
   if(LANEWAY_INSTALL)
     install(TARGETS model_runner model_plugin DESTINATION ${parts})
+    # The runner has Relacy compiled in, so its notice goes along where the system keeps one.
+    install(FILES ${LANEWAY_RELACY_INCLUDE}/../share/doc/relacy-dev/copyright OPTIONAL
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/laneway RENAME copyright.relacy)
   endif()
 endif()
 

@@ -33,7 +33,8 @@ target_link_libraries(model_subject PRIVATE model_stand_ins $<TARGET_PROPERTY:la
 set_target_properties(model_subject PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 
 add_executable(model driver/main.cpp driver/mutation.cpp)
-target_compile_definitions(model PRIVATE SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(model PRIVATE SOURCE_ROOT="${PROJECT_SOURCE_DIR}"
+                           BUILD_ROOT="${CMAKE_BINARY_DIR}")
 target_link_libraries(model PRIVATE model_engine -Wl,--no-as-needed model_subject)
 
 add_test(NAME model COMMAND model)

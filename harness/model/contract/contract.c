@@ -256,23 +256,28 @@ static unsigned batch_size(void)
     return one_in(2) ? 1 : 1 + model_random(LONGEST_BATCH);
 }
 
+/* Whether there are more entries than a stopped thread could be holding. */
+static bool has_entry_to_give(void)
+{
+    return model_ledger_waiting() > (scene.stopped ? scene.stopped->may_hold : 0);
+}
+
 /* A queue with room, and with nothing in it to pop, must take an entry in the end. */
 static bool push_one_turn(struct actor *actor, bool insists)
 {
     for (unsigned wanted = batch_size(); !push(actor, wanted); wanted = 1) {
-        if (!(insists || scene.stopped) || model_ledger_waiting() || scene.inside == scene.capacity)
+        if (!(insists || scene.stopped) || has_entry_to_give() || scene.inside == scene.capacity)
             return false;
         sched_yield();
     }
     return true;
 }
 
-/* And one with more entries than a stopped thread could be holding must give one up. */
+/* And one with an entry must give it up. */
 static bool pop_one_turn(struct actor *actor, bool insists)
 {
     for (unsigned wanted = batch_size(); pop(actor, wanted) != LW_POP_ENTRY; wanted = 1) {
-        if (!(insists || scene.stopped) ||
-            model_ledger_waiting() <= (scene.stopped ? scene.stopped->may_hold : 0))
+        if (!(insists || scene.stopped) || !has_entry_to_give())
             return false;
         sched_yield();
     }

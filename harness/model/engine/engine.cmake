@@ -31,3 +31,4 @@ target_compile_options(model_stand_ins PUBLIC -fno-builtin -U_FORTIFY_SOURCE -Wn
                        PRIVATE -O2 -g0)
 set_target_properties(model_stand_ins PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                  INTERPROCEDURAL_OPTIMIZATION OFF)
+set_target_properties(model_engine model_stand_ins PROPERTIES UNITY_BUILD OFF)

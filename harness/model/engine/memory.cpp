@@ -267,7 +267,8 @@ void *model_alloc(size_t size, size_t alignment, const void *caller)
     Block *block = blocks.add(first + offset, first + heap_used, false, 0U, nullptr, Cell{});
     if (executing)
         touch(block->first_state, Access::write, caller);
-    model_event("allocates", heap + offset, caller);
+    if (caller)
+        model_event("allocates", heap + offset, caller);
     return heap + offset;
 }
 

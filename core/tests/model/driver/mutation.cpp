@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <random>
@@ -55,13 +56,19 @@ bool named_exactly(const Ordering &ordering, const std::vector<std::string> &pla
     return std::find(places.begin(), places.end(), place_of(ordering)) != places.end();
 }
 
+/* A compiler cache may have made the name relative to the build. */
+std::string source_of(const model_site *site)
+{
+    return relative((std::filesystem::path(BUILD_ROOT) / site->file).lexically_normal().c_str());
+}
+
 std::map<Ordering, Sites> orderings_in(const std::vector<std::string> &places)
 {
     std::map<Ordering, Sites> orderings;
     for (const model_site *site = subject.first_site; site != subject.end_site; site++) {
         if (!site->file)
             continue;
-        Ordering ordering = {relative(site->file), site->line, site->order};
+        Ordering ordering = {source_of(site), site->line, site->order};
         bool wanted = named_exactly(ordering, places);
         for (const std::string &place : places)
             wanted = wanted || ordering.file.find(place) != std::string::npos;
