@@ -39,3 +39,5 @@ target_link_libraries(model PRIVATE model_engine -Wl,--no-as-needed model_subjec
 
 add_test(NAME model COMMAND model)
 add_test(NAME model_mutations COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mutations $<TARGET_FILE:model>)
+# A part takes half a minute, but minutes if it draws an ordering whose loss is seldom seen.
+set_tests_properties(model_mutations PROPERTIES TIMEOUT 7200)

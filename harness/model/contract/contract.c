@@ -408,13 +408,15 @@ static void cast_actors(void)
     }
 }
 
-/* A parameter at its least, such as the length of a segment, brings the rare paths near. */
+/* A parameter near its least, such as the length of a segment, brings the rare paths near. */
 static void *create_with(bool fallbacks)
 {
     uint64_t values[LW_MOST_PARAMETERS] = {0};
     const lw_queue_parameter *parameters = scene.backend->parameters;
     for (size_t i = 0; parameters && parameters[i].name; i++) {
-        values[i] = fallbacks || one_in(8) ? parameters[i].fallback : parameters[i].least;
+        uint64_t small = parameters[i].least + (one_in(2) ? 0 : model_random(4));
+        values[i] =
+            fallbacks || one_in(8) || small > parameters[i].most ? parameters[i].fallback : small;
         model_note("sets %s to %llu", parameters[i].name, (unsigned long long)values[i]);
     }
     lw_queue_setup setup = {.most_entries = scene.capacity,

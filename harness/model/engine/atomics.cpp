@@ -2,8 +2,8 @@
  * last few stores a load sees, and what that orders.
  *
  * Two things are added to Relacy. An object that is also accessed in halves, or has 16 bytes, is
- * kept as parts that change together. And seq_cst fences follow C++20: Relacy's own order plain
- * accesses too, which hides races, and ignore seq_cst operations, which invents faults. */
+ * kept as parts that change together. And seq_cst fences follow the standard: Relacy's own order
+ * plain accesses too, which hides races, and ignore seq_cst operations, which invents faults. */
 #include "memory.h"
 
 namespace model
@@ -182,7 +182,6 @@ bool load_parts(const Parts &parts, int order, unsigned most, unsigned &age, mod
             age = (part->back(0) + rl::atomic_history_size - index) % rl::atomic_history_size;
         else if (index != part->back(age))
             return false;
-        part->stores[index].in_total_order |= (order & MODEL_TOTAL) != 0;
         value = (shift ? value : 0) | model_value{part->stores[index].value} << shift;
         shift += 8 * part->size;
     }

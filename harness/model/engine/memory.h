@@ -24,7 +24,7 @@ struct Atomic {
     struct Store {
         uint64_t value;
         uint64_t number;     /* the same for the parts of one store */
-        bool in_total_order; /* a seq_cst operation wrote or read it */
+        bool in_total_order; /* it was seq_cst */
     } stores[rl::atomic_history_size];
     const void *writer = nullptr;
     History history;

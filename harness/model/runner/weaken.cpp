@@ -17,7 +17,7 @@ namespace
 
 constexpr uint64_t first_round = 200;
 /* With fewer, that nothing failed is too little to report. */
-constexpr uint64_t fewest_executions = 1000;
+constexpr uint64_t fewest_executions = 2000;
 /* Of the time, what is kept for trying all the weaker forms together. */
 constexpr uint64_t together_one_in = 8;
 
@@ -127,8 +127,11 @@ bool print_verdict(Ordering &ordering, uint64_t enough)
     if (weaker)
         printf(" could be %s: no fault in %" PRIu64 " executions\n", order_name(standing->order),
                standing->executions);
+    else if (standing)
+        printf(" is undecided: as %s it had only %" PRIu64 " executions; raise --duration\n",
+               order_name(standing->order), standing->executions);
     else
-        printf(standing ? " is undecided: give it a longer --duration\n" : " is needed\n");
+        printf(" is needed\n");
     print_source(stdout, 4, ordering.found->file, ordering.found->site.line);
     for (const Form &form : ordering.forms)
         if (form.broken)
