@@ -171,7 +171,7 @@ FOR_EACH_WIDTH lw_pop pop_items(void *self, payload_word *items, size_t *count, 
     }
 }
 
-DEFINE_PAYLOAD_FUNCTIONS(push_items, pop_items)
+DEFINE_PAYLOAD_FUNCTIONS(PUSH_AS_BATCH, POP_AS_BATCH, push_items, pop_items)
 
 enum { BACKOFF, BLOCKS };
 

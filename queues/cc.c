@@ -15,6 +15,9 @@
 
 enum { EAGER_LOOKS = 64 }; /* before a waiter considers that the combiner may not be running */
 
+/* A consumer read each cell last, so the combiner asks for it ahead of time. */
+enum { PREFETCH_CELLS = 8 };
+
 enum verdict { COMBINE, WAIT, SUCCEEDED, FAILED };
 
 /* Requests change hands, so all of them last as long as the queue. */
@@ -66,6 +69,7 @@ static inline bool serve_push(struct cc *queue, struct request *request)
             return false;
     }
     struct cell *cell = &queue->cells[ticket & (queue->size - 1)];
+    lw_prefetch_to_write(&queue->cells[(ticket + PREFETCH_CELLS) & (queue->size - 1)]);
     cell->entry = request->entry;
     /* Release: pairs with the acquire in is_filled(). */
     lw_store(&cell->end, ticket + 1, LW_RELEASE);

@@ -18,6 +18,7 @@
 #include "sizes.h"
 
 enum {
+    PREFETCH_CELLS = 4,       /* a consumer wrote each cell last */
     PRODUCER_WAIT_LOOKS = 16, /* before a consumer spoils a cell whose ticket is taken */
     MOST_WASTED_TICKETS = 64, /* by one push, in one ring */
     UNSAFE = 1,               /* in an epoch: a consumer passed while an older pointer was here */
@@ -165,6 +166,7 @@ static inline bool try_cell(struct handle *handle, struct ring *ring, uint64_t t
     uint64_t lap = ticket & ~(size - 1);
     struct cell *cell = cell_at(ring, size, ticket);
     lw_prefetch_to_write(cell);
+    lw_prefetch_to_write(cell_at(ring, size, ticket + PREFETCH_CELLS));
     uint64_t epoch = lw_load(&cell->epoch, LW_SEQ_CST);
     uintptr_t value = lw_load(&cell->value, LW_SEQ_CST);
     uintptr_t token = (uintptr_t)handle | TOKEN;

@@ -19,25 +19,28 @@ static inline size_t width_for(const lw_queue_setup *setup)
     return setup->pointers ? POINTER_WORDS : ENTRY_WORDS;
 }
 
-/* Defines a backend's eight functions, from two that move up to count items of a width:
+/* Defines a backend's eight functions from four. The last two move at least one item if they can,
+ * and at most count.
+ *     bool push_one(void *self, const payload_word *item, size_t width);
+ *     lw_pop pop_one(void *self, payload_word *item, size_t width);
  *     size_t push_items(void *self, const payload_word *items, size_t count, size_t width);
  *     lw_pop pop_items(void *self, payload_word *items, size_t *count, size_t width); */
-#define DEFINE_PAYLOAD_FUNCTIONS(push_items, pop_items)                                            \
+#define DEFINE_PAYLOAD_FUNCTIONS(push_one, pop_one, push_items, pop_items)                         \
     static bool push_entry(void *self, const lw_entry *entry)                                      \
     {                                                                                              \
-        return push_items(self, (const payload_word *)entry, 1, ENTRY_WORDS) != 0;                 \
+        return push_one(self, (const payload_word *)entry, ENTRY_WORDS);                           \
     }                                                                                              \
     static bool push_pointer(void *self, void *pointer)                                            \
     {                                                                                              \
-        return push_items(self, (const payload_word *)&pointer, 1, POINTER_WORDS) != 0;            \
+        return push_one(self, (const payload_word *)&pointer, POINTER_WORDS);                      \
     }                                                                                              \
     static lw_pop pop_entry(void *self, lw_entry *entry)                                           \
     {                                                                                              \
-        return pop_items(self, (payload_word *)entry, &(size_t){1}, ENTRY_WORDS);                  \
+        return pop_one(self, (payload_word *)entry, ENTRY_WORDS);                                  \
     }                                                                                              \
     static lw_pop pop_pointer(void *self, void **pointer)                                          \
     {                                                                                              \
-        return pop_items(self, (payload_word *)pointer, &(size_t){1}, POINTER_WORDS);              \
+        return pop_one(self, (payload_word *)pointer, POINTER_WORDS);                              \
     }                                                                                              \
     DEFINE_BULK_FUNCTIONS(push_items, pop_items, entries, lw_entry, ENTRY_WORDS)                   \
     typedef void *payload_pointer;                                                                 \
@@ -57,6 +60,10 @@ static inline size_t width_for(const lw_queue_setup *setup)
             count && pop_items(self, (payload_word *)items, &count, width) == LW_POP_ENTRY;        \
         return popped ? count : 0;                                                                 \
     }
+
+/* For a queue that has no shorter way with one item. */
+#define PUSH_AS_BATCH(self, item, width) (push_items(self, item, 1, width) != 0)
+#define POP_AS_BATCH(self, item, width) pop_items(self, item, &(size_t){1}, width)
 
 /* Their part of the descriptor. */
 #define PAYLOAD_FUNCTIONS                                                                          \

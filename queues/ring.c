@@ -16,6 +16,7 @@
 #include <laneway/backend.h>
 
 #include "backoff.h"
+#include "payload.h"
 #include "sizes.h"
 
 /* A stamp is ticket | span | tag. Tickets count in steps of TICKET, so they wrap with the word. */
@@ -35,18 +36,19 @@ enum { PATIENCE_NS = 500 };
 
 /* A consumer read each cell last, and a compare-and-set would wait out the whole miss. Asked for
  * any earlier, the line is taken back by the read-ahead of a consumer that is close behind. */
-enum { PREFETCH_CELLS = 7 };
+enum { PREFETCH_BYTES = 224 };
 
 struct cell {
     LW_ATOMIC(uint64_t) stamp;
-    LW_ATOMIC(uint64_t) word[3];
+    LW_ATOMIC(uint64_t) word[]; /* an entry or a pointer: as many as the ring's width */
 };
 
 struct ring {
     /* Fixed. */
     uint64_t lap; /* N tickets */
-    struct cell *cells;
+    char *cells;
     uint64_t backoff_ns;
+    size_t width; /* the usual paths are given it as a constant */
 
     /* Written by producers. Either may fall back when a slow producer stores an old value. */
     alignas(LW_CACHE_LINE)
@@ -78,18 +80,23 @@ static inline uint64_t end_of(uint64_t stamp)
     return ticket_of(stamp) + (stamp % TICKET >> SPAN_SHIFT) * TICKET + TICKET;
 }
 
-static inline struct cell *cell_at(const struct ring *ring, uint64_t ticket)
+static inline size_t cell_size(size_t width)
 {
-    return &ring->cells[(ticket & (ring->lap - 1)) / TICKET];
+    return sizeof(struct cell) + width * sizeof(uint64_t);
+}
+
+static inline struct cell *cell_at(const struct ring *ring, uint64_t ticket, size_t width)
+{
+    return (struct cell *)&ring->cells[(ticket & (ring->lap - 1)) / TICKET * cell_size(width)];
 }
 
 /* Every load of a stamp is acquire and every change to a span's first stamp is release. That hands
  * over the payload, and whoever sees a claim also sees all the claims before it. A producer's load
  * also puts a skipped producer's writes before its own. Unmodelled: in the model, writes to a word
  * land in the order in which they ran. */
-static inline uint64_t stamp_at(const struct ring *ring, uint64_t ticket)
+static inline uint64_t stamp_at(const struct ring *ring, uint64_t ticket, size_t width)
 {
-    return lw_load(&cell_at(ring, ticket)->stamp, LW_ACQUIRE);
+    return lw_load(&cell_at(ring, ticket, width)->stamp, LW_ACQUIRE);
 }
 
 static inline bool restamp(struct cell *cell, uint64_t from, uint64_t to)
@@ -99,11 +106,13 @@ static inline bool restamp(struct cell *cell, uint64_t from, uint64_t to)
 
 /* Pushing */
 
-static inline void fill(struct cell *cell, const lw_entry *entry)
+static inline void fill(struct cell *cell, const payload_word *item, size_t width)
 {
-    lw_store(&cell->word[0], entry->word[0], LW_RELAXED);
-    lw_store(&cell->word[1], entry->word[1], LW_RELAXED);
-    lw_store(&cell->word[2], entry->word[2], LW_RELAXED);
+    lw_store(&cell->word[0], item[0], LW_RELAXED);
+    if (width == ENTRY_WORDS) {
+        lw_store(&cell->word[1], item[1], LW_RELAXED);
+        lw_store(&cell->word[2], item[2], LW_RELAXED);
+    }
 }
 
 /* How many of the wanted tickets, from this one on, have cells that consumers are done with. */
@@ -132,19 +141,20 @@ static inline void leave(struct cell *first)
 }
 
 /* Fills and publishes a span that was just claimed. False if it was stepped over. */
-static inline bool write_span(struct ring *ring, struct cell *first, uint64_t claim,
-                              const lw_entry *entries, size_t count)
+FOR_EACH_WIDTH bool write_span(struct ring *ring, struct cell *first, uint64_t claim,
+                               const payload_word *items, size_t count, size_t width)
 {
     uint64_t ticket = ticket_of(claim);
     /* Release: pairs with the loads of tail. A producer that starts from here must see the earlier
      * claims, or its own pop could stop short of its push. */
     lw_store(&ring->tail, ticket + count * TICKET, LW_RELEASE);
-    lw_prefetch_to_write(cell_at(ring, ticket + (count + PREFETCH_CELLS) * TICKET));
-    fill(first, &entries[0]);
+    lw_prefetch_to_write(
+        cell_at(ring, ticket + (count + PREFETCH_BYTES / cell_size(width)) * TICKET, width));
+    fill(first, items, width);
     for (size_t i = 1; i < count; i++) {
         /* Nobody reaches these cells but through the first, whose stamp orders them. */
-        struct cell *cell = cell_at(ring, ticket + i * TICKET);
-        fill(cell, &entries[i]);
+        struct cell *cell = cell_at(ring, ticket + i * TICKET, width);
+        fill(cell, &items[i * width], width);
         lw_store(&cell->stamp, (ticket + i * TICKET) | READY, LW_RELAXED);
     }
     if (lw_likely(restamp(first, claim, with_tag(claim, READY))))
@@ -154,15 +164,17 @@ static inline bool write_span(struct ring *ring, struct cell *first, uint64_t cl
 }
 
 /* Claims count tickets, if the first still has this stamp, and pushes into them. */
-static inline bool try_span(struct ring *ring, struct cell *first, uint64_t stamp, uint64_t ticket,
-                            const lw_entry *entries, size_t count)
+FOR_EACH_WIDTH bool try_span(struct ring *ring, struct cell *first, uint64_t stamp, uint64_t ticket,
+                             const payload_word *items, size_t count, size_t width)
 {
     uint64_t claim = ticket | (count - 1) << SPAN_SHIFT | WRITING;
-    return restamp(first, stamp, claim) && write_span(ring, first, claim, entries, count);
+    return lw_likely(restamp(first, stamp, claim)) &&
+           write_span(ring, first, claim, items, count, width);
 }
 
 /* Pushes up to wanted entries, at most LONGEST_SPAN, as one span. 0 if the ring is full. */
-static size_t push_span(struct ring *ring, const lw_entry *entries, size_t wanted, bool lost_race)
+FOR_EACH_WIDTH size_t push_span(struct ring *ring, const payload_word *items, size_t wanted,
+                                size_t width, bool lost_race)
 {
     unsigned losses = 0;
     /* Acquire, here and after a loss: pairs with the release in write_span(). */
@@ -178,7 +190,7 @@ static size_t push_span(struct ring *ring, const lw_entry *entries, size_t wante
         size_t room = room_at(ring, ticket, wanted);
         if (room == 0)
             return 0;
-        struct cell *first = cell_at(ring, ticket);
+        struct cell *first = cell_at(ring, ticket, width);
         /* Acquire. Unmodelled: as in stamp_at(). */
         uint64_t stamp = lw_load(&first->stamp, LW_ACQUIRE);
         if (!before(stamp, ticket)) {
@@ -189,50 +201,42 @@ static size_t push_span(struct ring *ring, const lw_entry *entries, size_t wante
             (void)restamp(first, stamp, ticket | stamp % TICKET);
         } else {
             size_t count = 1;
-            while (count < room && tag_of(stamp_at(ring, ticket + count * TICKET)) != HELD)
+            while (count < room && tag_of(stamp_at(ring, ticket + count * TICKET, width)) != HELD)
                 count++;
-            if (try_span(ring, first, stamp, ticket, entries, count))
+            if (try_span(ring, first, stamp, ticket, items, count, width))
                 return count;
             lost_race = true;
         }
     }
 }
 
-static __attribute__((noinline)) bool push_slowly(struct ring *ring, const lw_entry *entry,
+static __attribute__((noinline)) bool push_slowly(struct ring *ring, const payload_word *item,
                                                   bool lost_race)
 {
-    return push_span(ring, entry, 1, lost_race) != 0;
+    return push_span(ring, item, 1, ring->width, lost_race) != 0;
 }
 
 /* The usual turn of push_span(), with its orderings, and with no call that it must come back from:
  * saving registers would add stores for the compare-and-set to wait on. */
-static bool ring_push(void *self, const lw_entry *entry)
+FOR_EACH_WIDTH bool push_one(struct ring *ring, const payload_word *item, size_t width)
 {
-    struct ring *ring = (struct ring *)self;
     uint64_t ticket = lw_load(&ring->tail, LW_ACQUIRE);
     /* Acquire, twice. Unmodelled: as in room_at() and stamp_at(). */
     if (lw_unlikely(!before(ticket, lw_load(&ring->limit, LW_ACQUIRE))))
-        return push_slowly(ring, entry, false);
-    struct cell *cell = cell_at(ring, ticket);
+        return push_slowly(ring, item, false);
+    struct cell *cell = cell_at(ring, ticket, width);
     uint64_t stamp = lw_load(&cell->stamp, LW_ACQUIRE);
     if (lw_unlikely(!before(stamp, ticket) || tag_of(stamp) == HELD))
-        return push_slowly(ring, entry, !before(stamp, ticket));
-    if (lw_unlikely(!try_span(ring, cell, stamp, ticket, entry, 1)))
-        return push_slowly(ring, entry, true);
+        return push_slowly(ring, item, !before(stamp, ticket));
+    if (lw_unlikely(!try_span(ring, cell, stamp, ticket, item, 1, width)))
+        return push_slowly(ring, item, true);
     return true;
 }
 
-static size_t ring_push_many(void *self, const lw_entry *entries, size_t count)
+FOR_EACH_WIDTH size_t push_some(void *self, const payload_word *items, size_t count, size_t width)
 {
-    size_t done = 0;
-    while (done < count) {
-        size_t wanted = count - done < LONGEST_SPAN ? count - done : (size_t)LONGEST_SPAN;
-        size_t pushed = push_span((struct ring *)self, entries + done, wanted, false);
-        if (pushed == 0)
-            break;
-        done += pushed;
-    }
-    return done;
+    return push_span(self, items, count < LONGEST_SPAN ? count : (size_t)LONGEST_SPAN, width,
+                     false);
 }
 
 /* Popping */
@@ -248,7 +252,7 @@ static bool is_overtaken(const struct ring *ring, uint64_t stamp)
 {
     for (;;) {
         uint64_t ticket = end_of(stamp);
-        stamp = stamp_at(ring, ticket);
+        stamp = stamp_at(ring, ticket, ring->width);
         if (ticket_of(stamp) != ticket)
             return false;
         if (tag_of(stamp) == READY)
@@ -256,34 +260,42 @@ static bool is_overtaken(const struct ring *ring, uint64_t stamp)
     }
 }
 
-static inline lw_entry copy_of(struct cell *cell)
+static inline void copy_out(struct cell *cell, payload_word *item, size_t width)
 {
-    return (lw_entry){{lw_load(&cell->word[0], LW_RELAXED), lw_load(&cell->word[1], LW_RELAXED),
-                       lw_load(&cell->word[2], LW_RELAXED)}};
+    item[0] = lw_load(&cell->word[0], LW_RELAXED);
+    if (width == ENTRY_WORDS) {
+        item[1] = lw_load(&cell->word[1], LW_RELAXED);
+        item[2] = lw_load(&cell->word[2], LW_RELAXED);
+    }
 }
 
-/* Takes the entry from a cell that was READY for this ticket, unless another consumer has. */
-static inline bool try_take(struct ring *ring, struct cell *cell, uint64_t head, lw_entry *entry)
+/* Takes the item from a cell that was READY for this ticket, unless another consumer has. */
+FOR_EACH_WIDTH bool try_take(struct ring *ring, struct cell *cell, uint64_t head,
+                             payload_word *item, size_t width)
 {
-    lw_entry copy = copy_of(cell);
+    payload_word copy[ENTRY_WORDS] = {0};
+    copy_out(cell, copy, width);
     if (lw_unlikely(!advance(ring, head, head + TICKET)))
         return false;
-    entry->word[0] = copy.word[0];
-    entry->word[1] = copy.word[1];
-    entry->word[2] = copy.word[2];
+    item[0] = copy[0];
+    if (width == ENTRY_WORDS) {
+        item[1] = copy[1];
+        item[2] = copy[2];
+    }
     return true;
 }
 
-static __attribute__((noinline)) lw_pop pop_slowly(struct ring *ring, lw_entry *entry,
+static __attribute__((noinline)) lw_pop pop_slowly(struct ring *ring, payload_word *item,
                                                    bool lost_race)
 {
+    size_t width = ring->width;
     unsigned losses = 0;
     if (lost_race)
         stand_back(ring->backoff_ns, losses++);
     for (;;) {
         /* Acquire: pairs with advance(). */
         uint64_t head = lw_load(&ring->head, LW_ACQUIRE);
-        struct cell *cell = cell_at(ring, head);
+        struct cell *cell = cell_at(ring, head, width);
         uint64_t stamp = lw_load(&cell->stamp, LW_ACQUIRE);
         if (before(stamp, head))
             return LW_POP_EMPTY;
@@ -291,7 +303,7 @@ static __attribute__((noinline)) lw_pop pop_slowly(struct ring *ring, lw_entry *
             continue;
 
         if (tag_of(stamp) == READY) {
-            if (try_take(ring, cell, head, entry))
+            if (try_take(ring, cell, head, item, width))
                 return LW_POP_ENTRY;
             stand_back(ring->backoff_ns, losses++);
         } else if (tag_of(stamp) != WRITING) {
@@ -299,63 +311,67 @@ static __attribute__((noinline)) lw_pop pop_slowly(struct ring *ring, lw_entry *
         } else if (is_overtaken(ring, stamp)) {
             lw_spin(PATIENCE_NS);
             (void)restamp(cell, stamp, with_tag(stamp, HELD));
-        } else if (stamp_at(ring, head) == stamp) {
+        } else if (stamp_at(ring, head, width) == stamp) {
             return LW_POP_EMPTY;
         }
     }
 }
 
-/* The two usual turns of pop_slowly(), apart for the same reason as ring_push(). */
-static lw_pop ring_pop(void *self, lw_entry *entry)
+/* The two usual turns of pop_slowly(), apart for the same reason as push_one(). */
+FOR_EACH_WIDTH lw_pop pop_one(struct ring *ring, payload_word *item, size_t width)
 {
-    struct ring *ring = (struct ring *)self;
     uint64_t head = lw_load(&ring->head, LW_ACQUIRE);
-    struct cell *cell = cell_at(ring, head);
+    struct cell *cell = cell_at(ring, head, width);
     uint64_t stamp = lw_load(&cell->stamp, LW_ACQUIRE);
     if (before(stamp, head))
         return LW_POP_EMPTY;
     if (lw_unlikely(ticket_of(stamp) != head || tag_of(stamp) != READY))
-        return pop_slowly(ring, entry, ticket_of(stamp) != head);
-    if (lw_unlikely(!try_take(ring, cell, head, entry)))
-        return pop_slowly(ring, entry, true);
+        return pop_slowly(ring, item, ticket_of(stamp) != head);
+    if (lw_unlikely(!try_take(ring, cell, head, item, width)))
+        return pop_slowly(ring, item, true);
     return LW_POP_ENTRY;
 }
 
-/* Takes the run of READY cells at head in one step. The rest is left to ring_pop(). */
-static size_t ring_pop_many(void *self, lw_entry *entries, size_t count)
+/* Takes the run of READY cells at head in one step. The rest is left to pop_slowly(). */
+FOR_EACH_WIDTH lw_pop pop_some(void *self, payload_word *items, size_t *count, size_t width)
 {
-    struct ring *ring = (struct ring *)self;
+    struct ring *ring = self;
+    /* Acquire: pairs with advance(). */
     uint64_t head = lw_load(&ring->head, LW_ACQUIRE);
     size_t ready = 0;
-    for (uint64_t ticket = head; ready < count; ready++, ticket += TICKET) {
-        uint64_t stamp = stamp_at(ring, ticket);
+    for (uint64_t ticket = head; ready < *count; ready++, ticket += TICKET) {
+        uint64_t stamp = stamp_at(ring, ticket, width);
         if (ticket_of(stamp) != ticket || tag_of(stamp) != READY)
             break;
-        entries[ready] = copy_of(cell_at(ring, ticket));
+        copy_out(cell_at(ring, ticket, width), &items[ready * width], width);
     }
-    if (ready == 0)
-        return count && ring_pop(ring, entries) == LW_POP_ENTRY;
-    if (lw_likely(advance(ring, head, head + ready * TICKET)))
-        return ready;
-    return pop_slowly(ring, entries, true) == LW_POP_ENTRY;
+    if (lw_likely(ready && advance(ring, head, head + ready * TICKET))) {
+        *count = ready;
+        return LW_POP_ENTRY;
+    }
+    *count = 1;
+    return pop_slowly(ring, items, ready != 0);
 }
+
+DEFINE_PAYLOAD_FUNCTIONS(push_one, pop_one, push_some, pop_some)
 
 /* Life cycle */
 
-static size_t bytes_for(uint64_t lap)
+static size_t bytes_for(uint64_t lap, size_t width)
 {
-    return sizeof(struct ring) + lap / TICKET * sizeof(struct cell);
+    return sizeof(struct ring) + lap / TICKET * cell_size(width);
 }
 
-static void *make(size_t most_entries, uint64_t backoff_ns)
+static void *make(size_t most_entries, size_t width, uint64_t backoff_ns)
 {
     uint64_t lap = power_of_two(2 * most_entries) * TICKET;
-    struct ring *ring = (struct ring *)lw_pages_alloc(bytes_for(lap));
+    struct ring *ring = lw_pages_alloc(bytes_for(lap, width));
     if (!ring)
         return NULL;
     ring->lap = lap;
+    ring->cells = (char *)(ring + 1);
     ring->backoff_ns = backoff_ns;
-    ring->cells = (struct cell *)(ring + 1);
+    ring->width = width;
     /* Starting on the second lap makes the zeroed cells valid without touching them. */
     lw_store(&ring->head, lap, LW_RELAXED);
     lw_store(&ring->tail, lap, LW_RELAXED);
@@ -367,17 +383,18 @@ static const lw_queue_parameter parameters[] = {BACKOFF_PARAMETER(USUAL_BACKOFF_
 
 static void *ring_create(size_t most_entries)
 {
-    return make(most_entries, parameters[0].fallback);
+    return make(most_entries, ENTRY_WORDS, parameters[0].fallback);
 }
 
 static void *ring_create_with(const lw_queue_setup *setup)
 {
-    return make(setup->most_entries, setup->parameters[0]);
+    return make(setup->most_entries, width_for(setup), setup->parameters[0]);
 }
 
 static void ring_destroy(void *queue)
 {
-    lw_pages_free(queue, bytes_for(((struct ring *)queue)->lap));
+    const struct ring *ring = queue;
+    lw_pages_free(queue, bytes_for(ring->lap, ring->width));
 }
 
 static const lw_queue_backend ring_backend = {
@@ -388,10 +405,7 @@ static const lw_queue_backend ring_backend = {
     .create_with = ring_create_with,
     .parameters = parameters,
     .destroy = ring_destroy,
-    .push = ring_push,
-    .pop = ring_pop,
-    .push_many = ring_push_many,
-    .pop_many = ring_pop_many,
+    PAYLOAD_FUNCTIONS,
 };
 
 LW_EXPORT_QUEUE(ring_backend);

@@ -17,7 +17,7 @@
 #include "sizes.h"
 
 /* A consumer read each line last, and the producer's stores would queue up behind the miss. */
-enum { PREFETCH_WORDS = 64 };
+enum { PREFETCH_WORDS = 24 };
 
 struct shard {
     /* Fixed once it is in the list. */
@@ -129,7 +129,7 @@ FOR_EACH_WIDTH enum attempt try_take(struct shard *shard, uint64_t mask, uint64_
 }
 
 /* Finds the next shard that holds anything. False if none does. */
-static inline bool start_visit(struct handle *handle)
+static inline __attribute__((always_inline)) bool start_visit(struct handle *handle)
 {
     struct shard *first = lw_load(&handle->queue->shards, LW_ACQUIRE);
     struct shard *last = handle->last_visited ? handle->last_visited : first;
@@ -170,9 +170,8 @@ FOR_EACH_WIDTH enum attempt try_turn(struct handle *handle, payload_word *items,
 }
 
 /* A loser moves on to another shard, and waits only if there is no other. */
-static __attribute__((noinline)) lw_pop pop_elsewhere(struct handle *handle, payload_word *items,
-                                                      size_t *count, size_t width,
-                                                      enum attempt attempt)
+FOR_EACH_WIDTH lw_pop pop_elsewhere(struct handle *handle, payload_word *items, size_t *count,
+                                    size_t width, enum attempt attempt)
 {
     for (unsigned losses = 0; attempt != TAKEN; attempt = try_turn(handle, items, count, width)) {
         const struct shard *contended = attempt == LOST ? handle->last_visited : NULL;
@@ -186,20 +185,29 @@ static __attribute__((noinline)) lw_pop pop_elsewhere(struct handle *handle, pay
 
 FOR_EACH_WIDTH lw_pop pop_items(void *self, payload_word *items, size_t *count, size_t width)
 {
-    enum attempt attempt = try_turn(self, items, count, width);
-    if (lw_likely(attempt == TAKEN))
-        return LW_POP_ENTRY;
-    if (attempt == NOTHING && !start_visit(self))
-        return LW_POP_EMPTY;
-    if (attempt == NOTHING && (attempt = try_turn(self, items, count, width)) == TAKEN)
-        return LW_POP_ENTRY;
-    size_t taken = *count; /* a copy, so that a count of one stays a constant above */
-    lw_pop result = pop_elsewhere(self, items, &taken, width, attempt);
-    *count = taken;
-    return result;
+    return pop_elsewhere(self, items, count, width, try_turn(self, items, count, width));
 }
 
-DEFINE_PAYLOAD_FUNCTIONS(push_items, pop_items)
+static __attribute__((noinline)) lw_pop pop_one_elsewhere(struct handle *handle, payload_word *item,
+                                                          size_t width, enum attempt attempt)
+{
+    return pop_elsewhere(handle, item, &(size_t){1}, width, attempt);
+}
+
+/* pop_items(), with no call that its usual turns must come back from. */
+FOR_EACH_WIDTH lw_pop pop_one(struct handle *handle, payload_word *item, size_t width)
+{
+    enum attempt attempt = try_turn(handle, item, &(size_t){1}, width);
+    if (lw_likely(attempt == TAKEN))
+        return LW_POP_ENTRY;
+    if (attempt == NOTHING && !start_visit(handle))
+        return LW_POP_EMPTY;
+    if (attempt == NOTHING && (attempt = try_turn(handle, item, &(size_t){1}, width)) == TAKEN)
+        return LW_POP_ENTRY;
+    return pop_one_elsewhere(handle, item, width, attempt);
+}
+
+DEFINE_PAYLOAD_FUNCTIONS(PUSH_AS_BATCH, pop_one, push_items, pop_items)
 
 /* Life cycle */
 

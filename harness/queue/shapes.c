@@ -162,11 +162,18 @@ INLINE lw_pop try_pop(struct actor *actor, bool timed, bool words)
     return result;
 }
 
-INLINE bool pop_one(struct actor *actor, int eager_looks, bool words)
+INLINE bool pop_one(struct actor *actor, bool words)
 {
-    for (unsigned attempts = 0; try_pop(actor, false, words) != LW_POP_ENTRY;)
+    if (lw_likely(try_pop(actor, false, words) == LW_POP_ENTRY))
+        return true;
+    /* Only a reply from another core is worth staring at the queue for. */
+    int eager_looks =
+        actor->run->shape == SHAPE_ROUND_TRIP && !actor->run->one_core ? EAGER_LOOKS : 0;
+    unsigned attempts = 0;
+    do {
         if (eager_looks-- <= 0 && !wait_on(actor->run, &attempts))
             return false;
+    } while (try_pop(actor, false, words) != LW_POP_ENTRY);
     return true;
 }
 
@@ -297,12 +304,6 @@ INLINE size_t consume_batch(struct actor *actor, bool timed, bool words)
     }
 }
 
-/* Only a reply from another core is worth staring at the queue for. */
-static inline int eager_looks_for(const struct run *run)
-{
-    return run->shape == SHAPE_ROUND_TRIP && !run->one_core ? EAGER_LOOKS : 0;
-}
-
 INLINE size_t push_then_pop_apart(struct actor *actor, bool timed, bool words)
 {
     if (!sample_push(actor, timed, words))
@@ -310,7 +311,7 @@ INLINE size_t push_then_pop_apart(struct actor *actor, bool timed, bool words)
     if (actor->run->shape == SHAPE_PAIRWISE && has_work(actor->run))
         work(actor);
     uint64_t start = timed ? lw_ticks() : 0;
-    if (!pop_one(actor, eager_looks_for(actor->run), words))
+    if (!pop_one(actor, words))
         return 0;
     if (timed && actor->run->shape != SHAPE_ROUND_TRIP) /* there it is mostly the wait */
         record_since(actor, LATENCY_POP, start);
@@ -328,7 +329,7 @@ INLINE size_t push_then_pop(struct actor *actor, bool timed, bool words)
     if (timed && next_random(actor) % 4 == 0)
         return push_then_pop_apart(actor, true, words);
     uint64_t start = timed ? lw_ticks() : 0;
-    if (!push_one(actor, false, words) || !pop_one(actor, eager_looks_for(actor->run), words))
+    if (!push_one(actor, false, words) || !pop_one(actor, words))
         return 0;
     if (timed)
         record_since(actor, LATENCY_OP, start);
@@ -338,7 +339,7 @@ INLINE size_t push_then_pop(struct actor *actor, bool timed, bool words)
 INLINE size_t echo(struct actor *actor, bool timed, bool words)
 {
     (void)timed;
-    return pop_one(actor, eager_looks_for(actor->run), words) && push_one(actor, false, words);
+    return pop_one(actor, words) && push_one(actor, false, words);
 }
 
 /* One pop, which may find nothing. A busy answer is not an answer. */

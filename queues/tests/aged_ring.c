@@ -7,7 +7,7 @@ static void age(struct ring *ring)
 {
     uint64_t first = 0 - (uint64_t)PUSHES_BEFORE_WRAP * TICKET;
     for (uint64_t ticket = first - ring->lap; ticket != first; ticket += TICKET)
-        lw_store(&cell_at(ring, ticket)->stamp, ticket | READY, LW_RELAXED);
+        lw_store(&cell_at(ring, ticket, ENTRY_WORDS)->stamp, ticket | READY, LW_RELAXED);
     lw_store(&ring->head, first, LW_RELAXED);
     lw_store(&ring->tail, first, LW_RELAXED);
     lw_store(&ring->limit, first, LW_RELAXED);

@@ -11,35 +11,36 @@ static const lw_entry stale[MOST] = {{{99}}, {{99}}, {{99}}, {{99}}};
 static uint64_t stall(struct ring *ring, size_t count)
 {
     uint64_t ticket = lw_load(&ring->tail, LW_RELAXED);
-    while (ticket_of(stamp_at(ring, ticket)) == ticket)
-        ticket = end_of(stamp_at(ring, ticket));
+    while (ticket_of(stamp_at(ring, ticket, ENTRY_WORDS)) == ticket)
+        ticket = end_of(stamp_at(ring, ticket, ENTRY_WORDS));
     uint64_t claim = ticket | (count - 1) << SPAN_SHIFT | WRITING;
-    assert_true(restamp(cell_at(ring, ticket), stamp_at(ring, ticket), claim));
+    assert_true(
+        restamp(cell_at(ring, ticket, ENTRY_WORDS), stamp_at(ring, ticket, ENTRY_WORDS), claim));
     return claim;
 }
 
 static bool resume(struct ring *ring, uint64_t claim)
 {
-    return write_span(ring, cell_at(ring, claim), claim, stale,
-                      (end_of(claim) - ticket_of(claim)) / TICKET);
+    return write_span(ring, cell_at(ring, claim, ENTRY_WORDS), claim, (const payload_word *)stale,
+                      (end_of(claim) - ticket_of(claim)) / TICKET, ENTRY_WORDS);
 }
 
 static void push_number(struct ring *ring, uint64_t number)
 {
-    assert_true(ring_push(ring, &(lw_entry){{number}}));
+    assert_true(push_entry(ring, &(lw_entry){{number}}));
 }
 
 static void expect_number(struct ring *ring, uint64_t number)
 {
     lw_entry entry = {{UINT64_MAX}};
-    assert_int_equal(ring_pop(ring, &entry), LW_POP_ENTRY);
+    assert_int_equal(pop_entry(ring, &entry), LW_POP_ENTRY);
     assert_int_equal(entry.word[0], number);
 }
 
 static void expect_empty(struct ring *ring)
 {
     lw_entry entry;
-    assert_int_equal(ring_pop(ring, &entry), LW_POP_EMPTY);
+    assert_int_equal(pop_entry(ring, &entry), LW_POP_EMPTY);
 }
 
 static void push_batch(struct ring *ring, size_t count)
@@ -47,7 +48,7 @@ static void push_batch(struct ring *ring, size_t count)
     lw_entry entries[MOST];
     for (size_t i = 0; i < count; i++)
         entries[i] = (lw_entry){{i}};
-    assert_int_equal(ring_push_many(ring, entries, count), count);
+    assert_int_equal(push_entries(ring, entries, count), count);
 }
 
 static void expect_batch(struct ring *ring, size_t count)
@@ -103,7 +104,7 @@ TEST(a_held_span_is_left_alone_lap_after_lap_and_then_used_again)
                 expect_batch(ring, MOST);
             }
             for (size_t cell = 0; cell < CELLS; cell++)
-                assert_int_equal(tag_of(stamp_at(ring, cell * TICKET)), READY);
+                assert_int_equal(tag_of(stamp_at(ring, cell * TICKET, ENTRY_WORDS)), READY);
             ring_destroy(ring);
         }
     }
@@ -114,8 +115,8 @@ TEST(an_overfilled_ring_refuses_and_loses_nothing)
     struct ring *ring = ring_create(MOST);
     for (uint64_t number = 0; number < CELLS; number++)
         push_number(ring, number);
-    assert_false(ring_push(ring, stale));
-    assert_int_equal(ring_push_many(ring, stale, MOST), 0);
+    assert_false(push_entry(ring, stale));
+    assert_int_equal(push_entries(ring, stale, MOST), 0);
     expect_batch(ring, CELLS);
     ring_destroy(ring);
 }
@@ -124,7 +125,7 @@ TEST(a_lane_takes_at_most_256_bytes_for_each_unit_of_capacity)
 {
     for (size_t capacity = 1; capacity < 600; capacity++) {
         struct ring *ring = ring_create(2 * capacity);
-        assert_true(bytes_for(ring->lap) - sizeof *ring <= 256 * capacity);
+        assert_true(bytes_for(ring->lap, ring->width) - sizeof *ring <= 256 * capacity);
         ring_destroy(ring);
     }
 }
