@@ -186,11 +186,9 @@ static unsigned call_pop(struct actor *actor, unsigned wanted, struct entry_name
 {
     const lw_queue_backend *backend = scene.backend;
     lw_entry entries[LONGEST_BATCH];
-    void *pointers[LONGEST_BATCH];
-    for (unsigned i = 0; i < wanted; i++) {
-        entries[i] = (lw_entry){{1, 1, 1}};
-        pointers[i] = NULL;
-    }
+    void *pointers[LONGEST_BATCH] = {NULL};
+    for (unsigned i = 0; i < LONGEST_BATCH; i++)
+        entries[i] = (lw_entry){{1, 1, 1}}; /* which nobody pushes */
     size_t count = 0;
     *answer = LW_POP_BUSY; /* all that an empty batch shows */
     enter_queue(actor);
