@@ -453,7 +453,7 @@ static void age(struct actor *actor)
     const lw_queue_backend *backend = scene.backend;
     model_note("passes %u entries through, one at a time", count);
     for (uint64_t number = 1; number <= count; number++) {
-        lw_entry in = {{number * 8, ~number, number}};
+        lw_entry in = {{number * POINTER_ALIGNMENT, ~number, number}};
         lw_entry out = in;
         out.word[0] = 0;
         void *pointer = (void *)in.word[0];

@@ -5,7 +5,8 @@
 #include <string.h>
 
 struct record {
-    uint64_t contents; /* stands for what the producer wrote before the push */
+    /* Stands for what the producer wrote before the push. */
+    alignas(POINTER_ALIGNMENT) uint64_t contents;
     entry_set earlier;
     bool offered, pushed, popped;
     bool overtaken; /* why it must be gone: by that entry, or else by an empty answer */
@@ -35,7 +36,8 @@ void model_ledger_open(lw_order order, unsigned most_entries_each)
 {
     ledger.order = order;
     ledger.most_each = most_entries_each;
-    ledger.records = model_alloc(sizeof(struct record) * MOST_ACTORS * most_entries_each, 8, NULL);
+    ledger.records = model_alloc(sizeof(struct record) * MOST_ACTORS * most_entries_each,
+                                 alignof(struct record), NULL);
 }
 
 struct entry_name model_ledger_offer(unsigned actor, unsigned count, entry_set known)

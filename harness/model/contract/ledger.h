@@ -9,7 +9,7 @@
 
 #include <laneway/backend.h>
 
-enum { MOST_ACTORS = 4 };
+enum { MOST_ACTORS = 4, POINTER_ALIGNMENT = 32 /* as backend.h promises */ };
 
 /* Of each actor's entries, the first so many. */
 typedef union entry_set {
