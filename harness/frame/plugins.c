@@ -26,30 +26,27 @@ struct source {
 };
 
 /* Every peer that the folders under peers/ can build. */
-static struct {
+static const struct {
     const char *family, *name, *package;
-    bool named_as_missing;
 } known_peers[] = {
-#define PEER(family, name, package)                                                                \
-    {                                                                                              \
-#family, name, package, false                                                              \
-    }
-    PEER(loops, "openmp-dynamic", "libomp-dev"),
-    PEER(loops, "openmp-static", "libomp-dev"),
-    PEER(loops, "pthreadpool", "libpthreadpool-dev"),
-    PEER(loops, "tbb", "libtbb-dev"),
-    PEER(loops, "tbb-affinity", "libtbb-dev"),
-    PEER(pools, "asio", "libboost-dev"),
-    PEER(pools, "glib", "libglib2.0-dev"),
-    PEER(pools, "libuv", "libuv1-dev"),
-    PEER(pools, "tbb", "libtbb-dev"),
-    PEER(queues, "atomic_queue", "libatomic-queue-dev"),
-    PEER(queues, "boost_lockfree", "libboost-dev"),
-    PEER(queues, "moodycamel", "libconcurrentqueue-dev"),
-    PEER(queues, "tbb_queue", "libtbb-dev"),
-    PEER(queues, "xenium_ramalhete", "libxenium-dev"),
-    PEER(queues, "xenium_vyukov", "libxenium-dev"),
-#undef PEER
+    {"loops", "openmp-dynamic", "libomp-dev"},
+    {"loops", "openmp-static", "libomp-dev"},
+    {"loops", "pthreadpool", "libpthreadpool-dev"},
+    {"loops", "tbb", "libtbb-dev"},
+    {"loops", "tbb-affinity", "libtbb-dev"},
+    {"pools", "asio", "libboost-dev"},
+    {"pools", "crossbeam", "cargo and librust-crossbeam-channel-dev"},
+    {"pools", "glib", "libglib2.0-dev"},
+    {"pools", "libuv", "libuv1-dev"},
+    {"pools", "rayon", "cargo and librust-rayon-dev"},
+    {"pools", "tbb", "libtbb-dev"},
+    {"pools", "tokio", "cargo and librust-tokio-dev"},
+    {"queues", "atomic_queue", "libatomic-queue-dev"},
+    {"queues", "boost_lockfree", "libboost-dev"},
+    {"queues", "moodycamel", "libconcurrentqueue-dev"},
+    {"queues", "tbb_queue", "libtbb-dev"},
+    {"queues", "xenium_ramalhete", "libxenium-dev"},
+    {"queues", "xenium_vyukov", "libxenium-dev"},
 };
 
 static struct source *sources;
@@ -193,9 +190,51 @@ static bool note_backend(const char *path, const char *family, const char *name,
     return read_source(path, add_source(family, name), error);
 }
 
+/* Whether the sanitizer that the plugin was built with, if any, is the one in this process. A
+ * second runtime would end the process as it loads, with a status that means a failed check. */
+static bool sanitizers_agree(const char *path, lw_error *error)
+{
+    static const struct {
+        const char *name, *symbol, *gcc_library;
+    } sanitizers[] = {{"address", "__asan_init", "libasan.so"},
+                      {"thread", "__tsan_init", "libtsan.so"}};
+    /* Those names would be in its table of dynamic strings, each a string of its own. */
+    FILE *file = fopen(path, "rbe");
+    bool wanted[COUNT_OF(sanitizers)] = {false};
+    bool wants_gcc[COUNT_OF(sanitizers)] = {false};
+    char *text = NULL;
+    size_t size = 0;
+    while (file && getdelim(&text, &size, '\0', file) > 0) {
+        for (size_t i = 0; i < COUNT_OF(sanitizers); i++) {
+            const char *library = sanitizers[i].gcc_library;
+            wanted[i] |= strcmp(text, sanitizers[i].symbol) == 0;
+            wants_gcc[i] |= strncmp(text, library, strlen(library)) == 0;
+        }
+    }
+    free(text);
+    if (file)
+        (void)fclose(file);
+    for (size_t i = 0; i < COUNT_OF(sanitizers); i++) {
+        Dl_info own;
+        if (!wanted[i] && !wants_gcc[i])
+            continue;
+        if (!dladdr(dlsym(RTLD_DEFAULT, sanitizers[i].symbol), &own))
+            return failure(error,
+                           "plugin %s was built with -fsanitize=%s, and this harness was not; "
+                           "build one with -DLANEWAY_SANITIZE=%s",
+                           path, sanitizers[i].name, sanitizers[i].name);
+        if (wants_gcc[i] && !strstr(own.dli_fname, sanitizers[i].gcc_library))
+            return failure(error,
+                           "plugin %s needs gcc's runtime for -fsanitize=%s, and this harness has "
+                           "another; build both with the same compiler",
+                           path, sanitizers[i].name);
+    }
+    return true;
+}
+
 bool plugin_load(const char *path, lw_error *error)
 {
-    const lw_module *module = register_module(path, error);
+    const lw_module *module = sanitizers_agree(path, error) ? register_module(path, error) : NULL;
     return module && (!module->queue || note_backend(path, "queues", module->queue->name, error)) &&
            (!module->pool || note_backend(path, "pools", module->pool->name, error));
 }
@@ -223,13 +262,24 @@ const char *pool_choice(size_t index)
     return pool ? pool->name : NULL;
 }
 
-const char *peer_name(const char *family, size_t index)
+static const char *source_name(const char *family, bool of_peer, size_t index)
 {
     find_peers();
     for (size_t i = 0; i < source_count; i++)
-        if (sources[i].peer_path && !strcmp(sources[i].family, family) && index-- == 0)
+        if ((sources[i].peer_path != NULL) == of_peer && !strcmp(sources[i].family, family) &&
+            index-- == 0)
             return sources[i].name;
     return NULL;
+}
+
+const char *plugin_name(const char *family, size_t index)
+{
+    return source_name(family, false, index);
+}
+
+const char *peer_name(const char *family, size_t index)
+{
+    return source_name(family, true, index);
 }
 
 bool peer_exists(const char *family, const char *name)
@@ -262,12 +312,13 @@ const char *missing_peer(const char *family, size_t index)
 
 void peers_warn_of_missing(const char *family)
 {
+    static bool named[COUNT_OF(known_peers)];
     char list[1024] = "";
     for (size_t i = 0; i < COUNT_OF(known_peers); i++)
-        if (is_missing(i, family) && !known_peers[i].named_as_missing) {
+        if (is_missing(i, family) && !named[i]) {
             add_to_list(list, sizeof list, ", ", "%s (%s)", known_peers[i].name,
                         known_peers[i].package);
-            known_peers[i].named_as_missing = true;
+            named[i] = true;
         }
     if (*list)
         complain("warning: these peers were not built, and are left out: %s", list);

@@ -8,6 +8,9 @@
 /* Loads a file that exports lw_plugin, and registers its backends. */
 bool plugin_load(const char *path, lw_error *error);
 
+/* The backends that users' plugins have added; NULL past the last. */
+const char *plugin_name(const char *family, size_t index);
+
 /* "sha256:..." of the file that a backend or chosen peer of that name came from; NULL if it is
  * built in. The family is "queues" for a queue and "pools" for a pool. */
 const char *plugin_hash(const char *family, const char *name);
