@@ -5,7 +5,6 @@ import importlib.util
 import io
 import os
 import runpy
-import subprocess
 import sys
 import tempfile
 import unittest
@@ -14,7 +13,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[2]
 FORMAT_1 = ROOT / "harness/compare/tests/format-1"
-HARNESS = os.path.abspath(sys.argv.pop())
+os.environ["LANEWAY_HARNESS"] = os.path.abspath(sys.argv.pop())
 if not importlib.util.find_spec("matplotlib"):
     sys.exit(77)
 PLOT = runpy.run_path(str(ROOT / "scripts/plot"))
@@ -41,18 +40,11 @@ class PlotTest(unittest.TestCase):
         self.assertEqual(ended, status, said.getvalue())
         return said.getvalue()
 
-    def test_it_knows_every_setting_that_the_harness_writes(self) -> None:
-        for command in ("lane", "queue", "scatter"):
-            subprocess.run([HARNESS, command, "--duration=1ms", "--warmup=0", "--reps=1",
-                            f"--csv={command}.csv"], check=False, capture_output=True)
-            header = Path(f"{command}.csv").read_text().split("\n")[0].split(",")
-            self.assertLessEqual(set(header[2:header.index("rep")]), set(PLOT["SETTINGS"]))
-
     def test_files_of_format_1_make_one_page_that_needs_nothing_else(self) -> None:
         self.plot((FORMAT_1 / "lane.csv").read_text(), str(FORMAT_1 / "queue.csv"),
                   str(FORMAT_1 / "scatter.csv"))
         self.assertIn("18.8M", " ".join(texts("a-throughput.svg")))
-        self.assertIn("65.1M", " ".join(texts("queue-throughput.svg")))
+        self.assertIn("47.2M", " ".join(texts("queue-throughput.svg")))
         self.assertIn("plain", texts("scatter-percentiles.svg"))
         page = Path("plots/index.html").read_text()
         self.assertEqual(page.count("<svg"), 5)
@@ -89,11 +81,43 @@ class PlotTest(unittest.TestCase):
                   "1,lead,Lost,asio,0.5,,,2\n1,lead,Absent,,,,,2\n")
         self.assertLessEqual({"4.00× tbb", "0.500× asio", "not measured"}, set(texts("a.svg")))
 
-    def test_failed_trials_are_named_and_not_drawn(self) -> None:
-        said = self.plot("format,kind,queue,status,ops_per_s\n"
-                         "1,queue,ring,ok,5\n1,queue,ck,hung,\n")
-        self.assertIn("A trial failed: queue ck", said)
-        self.assertNotIn("ck", texts("a-throughput.svg"))
+    def test_failed_cases_are_marked(self) -> None:
+        rows = "format,kind,queue,producers,status,ops_per_s\n1,queue,ring,1,ok,5\n"
+        said = self.plot(rows + "1,queue,ck,1,hung,\n")
+        self.assertIn("A trial hung: ", said)
+        self.assertLessEqual({"ck", "\u00a0hung"}, set(texts("a-throughput.svg")))
+        self.plot(rows + "1,queue,ck,1,ok,4\n1,queue,ring,2,ok,6\n1,queue,ck,2,crashed,\n")
+        self.assertIn("ck crashed", texts("a-throughput.svg"))
+
+    def test_throughput_comes_with_its_tail_its_fairness_and_its_caveats(self) -> None:
+        self.plot("format,kind,queue,param_block,ops_per_s,op_p999_ns,slowest_share,"
+                  "pointer_adapter,handle_shortages\n"
+                  "1,queue,a,8,5,4000,0.25,1,2\n1,queue,a,64,6,100,1,0,0\n")
+        self.assertLessEqual({"a block=8 (adapter, short of handles)", "a block=64", "4 µs", "25%"},
+                             set(texts("a-throughput.svg")))
+
+    def test_only_trials_at_one_distance_are_drawn_together(self) -> None:
+        csv = ("format,kind,queue,core_to_core_ns,ops_per_s\n"
+               "1,queue,ring,80,900\n1,queue,ring,400,300\n1,queue,ck,400,200\n")
+        self.plot(csv)
+        self.assertLessEqual({"\u00a0300", "\u00a0200"}, set(texts("a-throughput.svg")))
+        self.plot(csv, "--distance", "near")
+        self.assertLessEqual({"\u00a0900", "\u00a0not at this distance"},
+                             set(texts("a-throughput.svg")))
+
+    def test_a_pdf_is_a_column_wide_with_a_mark_for_each_backend_and_the_users_bold(self) -> None:
+        self.plot("format,kind,queue,producers,ops_per_s,plugin_hash\n" + "".join(
+            f"1,queue,q{n},{threads},{n + 1},{'sha256:0' * (n == 7)}\n"
+            for n in range(24) for threads in (1, 2)), "--format", "pdf")
+        pdf = Path("plots/a-throughput.pdf").read_bytes()
+        self.assertRegex(pdf, rb"/MediaBox \[ 0 0 239.76 ")
+        self.assertNotIn(b"/Type3", pdf)
+        self.assertIn(b"DejaVuSans-Bold", pdf)
+        backends = PLOT["Backends"](PLOT["read"](Path("a.csv"))[1], [])
+        self.assertEqual(backends.bold, {"q7"})
+        styles = [backends.style(name) for name in backends.names]
+        self.assertEqual(len({(style["marker"], style["markerfacecolor"] == "white")
+                              for style in styles}), 24)
 
     def test_too_many_panels_are_refused_until_narrowed(self) -> None:
         csv = "format,kind,capacity,ops_per_s\n" + "".join(f"1,queue,{n},5\n" for n in range(99))
