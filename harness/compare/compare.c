@@ -198,10 +198,11 @@ static int compare(const struct arguments *arguments)
 const struct command compare_command = {
     .name = "compare",
     .summary = "Compare the backends in a result file, or the same cases in two",
-    .details = "Shows medians and their ratios, each with the interval in which a second run\n"
-               "should fall 95 times in 100. Only trials at the same distance between cores are\n"
-               "paired. A difference is clear when the Mann-Whitney test finds it, allowing for\n"
-               "the number of tests made. Measure with --reps 10 to have enough repetitions.\n",
+    .details =
+        "Shows medians and their ratios, each with the interval in which a second run\n"
+        "should fall about 95 times in 100. Only trials at the same distance between cores are\n"
+        "paired. A difference is clear when the Mann-Whitney test finds it, allowing for\n"
+        "the number of tests made. Measure with --reps 10 to have enough repetitions.\n",
     .operands = "A.csv [B.csv]",
     .least_operands = 1,
     .most_operands = 2,

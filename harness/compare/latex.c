@@ -12,7 +12,7 @@ static const struct {
                        [CAVEAT_ADAPTER] = {"a", "Through the pointer adapter"},
                        [CAVEAT_HANDLES] = {"h", "Short of handles"},
                        [CAVEAT_WEAK_ORDER] = {"r", "Relaxed order, not FIFO"},
-                       [CAVEAT_BOUND] = {"u", "An upper bound, not a queue"},
+                       [CAVEAT_BOUND] = {"u", "Not a queue: one fetch-and-add for each call"},
                        [CAVEAT_DISTURBED] = {"d", "Every trial was disturbed"},
                        [MARK_UNCLEAR] = {"\\dag", "No clear difference"},
                        [MARK_APART] = {"\\ddag", "Not measured at the baseline's distance"}};
@@ -164,14 +164,15 @@ static void put_caption(const struct float_table *table)
     const char *figure = page->comparison->layout->series[table->figure];
     FILE *out = page->out;
     put("\\caption{", out);
-    put_text(!strcmp(figure, "ops_per_s")     ? "Entries a second"
+    put_text(!strcmp(figure, "ops_per_s")     ? "Operations a second"
              : !strcmp(figure, "tasks_per_s") ? "Tasks a second"
                                               : figure,
              out);
     put(" (", out);
     put_text(page->shared, out);
-    put(").\nMedians of $n$ trials. A second run's ratio should fall in the interval 95 times in "
-        "100.\n",
+    put(").\nMedians of $n$ trials. A second run's ratio should fall in the interval about 95 "
+        "times "
+        "in 100.\n",
         out);
     for (const struct companion *next = table->companions; next->heading; next++)
         if (next->series == SERIES_SHARE)

@@ -1,10 +1,12 @@
 #include "frame/caveats.h"
 #include "frame/names.h"
 
-const char *const caveat_words[CAVEAT_COUNT] = {
-    [CAVEAT_OVERSUBSCRIBED] = "oversubscribed", [CAVEAT_ADAPTER] = "through the adapter",
-    [CAVEAT_HANDLES] = "short of handles",      [CAVEAT_WEAK_ORDER] = "not FIFO",
-    [CAVEAT_BOUND] = "an upper bound",          [CAVEAT_DISTURBED] = "disturbed"};
+const char *const caveat_words[CAVEAT_COUNT] = {[CAVEAT_OVERSUBSCRIBED] = "oversubscribed",
+                                                [CAVEAT_ADAPTER] = "through the adapter",
+                                                [CAVEAT_HANDLES] = "short of handles",
+                                                [CAVEAT_WEAK_ORDER] = "not FIFO",
+                                                [CAVEAT_BOUND] = "not a queue",
+                                                [CAVEAT_DISTURBED] = "disturbed"};
 
 const char *const caveat_columns[COUNTED_CAVEATS] = {[CAVEAT_OVERSUBSCRIBED] = "oversubscribed",
                                                      [CAVEAT_ADAPTER] = "pointer_adapter",

@@ -5,6 +5,7 @@
 
 #include <laneway/clock.h>
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -66,7 +67,8 @@ struct usage usage_now(void)
 void usage_describe(struct row *row, struct usage before, struct usage after)
 {
     row_set_count(row, "cpu_ns", after.cpu_ns - before.cpu_ns);
-    row_set_real(row, "cpus_busy",
-                 (double)(after.cpu_ns - before.cpu_ns) / (double)(after.at_ns - before.at_ns));
+    /* A running thread's time is brought up to date only at each tick, so this can overshoot. */
+    double busy = (double)(after.cpu_ns - before.cpu_ns) / (double)(after.at_ns - before.at_ns);
+    row_set_real(row, "cpus_busy", fmin(busy, row_real(row, "cores")));
     row_set_count(row, "context_switches", after.context_switches - before.context_switches);
 }

@@ -76,12 +76,18 @@ static lw_result serve(void *ticket)
     return lw_ok(NULL, NULL);
 }
 
+/* A failure that nobody observes would be logged. */
+static void ignore(lw_result result, void *unused)
+{
+    (void)result, (void)unused;
+}
+
 /* Nobody waits for the answer. One that is refused, or times out unrun, counts as dropped. */
 static lw_status request(void *self, lw_priority priority, void *ticket)
 {
     const struct requests *requests = self;
     lw_later *answer = lw_submit(requests->lane, priority, serve, ticket, lw_load_release);
-    lw_unref(lw_timeout(answer, requests->timeout_ns));
+    lw_unref(lw_on_done(lw_timeout(answer, requests->timeout_ns), NULL, ignore, NULL, NULL));
     return LW_OK;
 }
 

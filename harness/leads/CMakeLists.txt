@@ -1,1 +1,1 @@
-harness_command(leads contests.c leads.c)
+harness_command(leads contests.c judge.c leads.c)

@@ -4,26 +4,42 @@
 
 #include "frame/table.h"
 
-/* One row of the table. Of each side's contenders, the best counts. */
+/* The command that a contest runs, and its columns. */
+struct arena {
+    const char *command;
+    const char *key;    /* the option and column that name a contender */
+    const char *family; /* of peers */
+    const char *tail;   /* the slowest in a thousand */
+    const char *cpus;   /* how many a contender kept busy */
+};
+
+enum rivals {
+    RIVALS_ALL,       /* every other contender */
+    RIVALS_LOCK_FREE, /* the queues that are lock-free and FIFO */
+    RIVALS_RELAXED    /* the queues that are not FIFO */
+};
+
+/* One row of the table. The best of the rivals counts. */
 struct goal {
     const char *name, *title;
     const char *figure; /* a rate is better higher, and a time lower */
     enum unit unit;
-    double target;
-    const char *ours;   /* names, with spaces between; NULL for the default lane */
-    const char *rivals; /* the same, where "peers" is every peer of the family */
+    double target; /* 0 for none */
+    enum rivals rivals;
+    const char *ours; /* NULL for the default, or a plugin in its place */
 };
 
-/* One sweep, which one or two goals read. */
+#define MOST_GOALS 3
+
+/* One sweep, which a few goals read. */
 struct contest {
     const char *name;
-    const struct arena {
-        const char *command;
-        const char *key;    /* the option and column that name a contender */
-        const char *family; /* of peers */
-    } * arena;
+    const struct arena *arena;
     const char *options;
-    struct goal goals[2];
+    const char *contenders; /* besides the default, as a list for the arena's key */
+    const char *bound;      /* NULL, or one of them that does less, and so is shown but not raced */
+    struct goal goals[MOST_GOALS];
+    bool has_no_pool, has_no_queue; /* for a plugin to take the place of */
 };
 
 /* Ends with {0}. */

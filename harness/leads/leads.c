@@ -1,24 +1,19 @@
-/* harness leads: runs the table of targets, and shows each lead with its interval. */
+/* harness leads: runs the table of targets, and shows each lead with its interval and its price. */
 #include "frame/command.h"
 #include "frame/csv_writer.h"
-#include "frame/machine.h"
 #include "frame/plugins.h"
-#include "leads/contests.h"
-#include "stats/stats.h"
+#include "leads/judge.h"
 
 #include <laneway/registry.h>
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define SUMMARY_COLUMNS                                                                            \
-    "format kind row title figure ours ours_value peer peer_value lead low high target verdict "   \
-    "reps cores core_to_core_ns command" MACHINE_COLUMNS
-
 static const struct option_spec options[] = {
-    {"reps", "N", "repetitions of each contender; an interval needs 4", OPTION_COUNT,
-     .fallback = "11", .least = 1, .most = 1000},
+    {"reps", "N", "repetitions of each contender; an interval needs 4 at one distance",
+     OPTION_COUNT, .fallback = "11", .least = 1, .most = 1000},
+    {"retries", "N", "how often a disturbed trial is run again before it is marked", OPTION_COUNT,
+     .fallback = "2", .most = 100},
     {"cores", "N", "confine each trial to this many cores", OPTION_COUNT, .fallback = "all",
      .least = 1, .keyword = "all"},
     {"seed", "N", "seeds the order of trials", OPTION_COUNT, .fallback = "1", .most = UINT32_MAX},
@@ -29,262 +24,46 @@ static const struct option_spec options[] = {
     {"overwrite", NULL, "let those replace files", .kind = OPTION_FLAG},
     {0}};
 
+/* Which rows are run */
+
 static bool starts_with(const char *text, const char *start)
 {
     return !strncmp(text, start, strlen(start));
 }
 
-static bool is_wanted(const struct goal *goal, const struct arguments *arguments)
+static struct entrant entrant_in(const struct contest *contest)
 {
+    return (struct entrant){contest->has_no_queue ? NULL : plugin_name("queues", 0),
+                            contest->has_no_pool ? NULL : plugin_name("pools", 0)};
+}
+
+/* With a plugin, only the rows that it can run are. */
+static bool is_wanted(const struct contest *contest, const struct goal *goal,
+                      const struct arguments *arguments)
+{
+    struct entrant entrant = entrant_in(contest);
+    if (!goal->name ||
+        (argument_given(arguments, "plugin") && (goal->ours || !(entrant.queue || entrant.pool))))
+        return false;
     bool wanted = !arguments->operand_count;
-    for (size_t i = 0; goal->name && i < arguments->operand_count; i++)
+    for (size_t i = 0; i < arguments->operand_count; i++)
         wanted |= starts_with(goal->name, arguments->operands[i]);
-    return goal->name && wanted;
+    return wanted;
 }
 
-static bool is_named(const char *names, const char *family, const char *contender)
+static bool has_wanted_goal(const struct contest *contest, const struct arguments *arguments)
 {
-    char name[COLUMN_NAME_SIZE];
-    while (names && next_column(&names, name))
-        if (!strcmp(name, contender) || (!strcmp(name, "peers") && peer_exists(family, contender)))
-            return true;
+    for (size_t i = 0; i < MOST_GOALS; i++)
+        if (is_wanted(contest, &contest->goals[i], arguments))
+            return command_find(contest->arena->command);
     return false;
-}
-
-struct command_line {
-    char text[1024]; /* after "harness " */
-};
-
-/* Adds those of the names that this build has. */
-static void add_contenders(struct command_line *list, const struct arena *arena, const char *names)
-{
-    char name[COLUMN_NAME_SIZE];
-    while (next_column(&names, name)) {
-        bool built = !strcmp(name, "peers")
-                         ? peer_name(arena->family, 0) != NULL
-                         : strcmp(arena->key, "queue") != 0 || peer_exists(arena->family, name) ||
-                               lw_queue_find(name, NULL);
-        if (built)
-            add_to_list(list->text, sizeof list->text, ",", "%s", name);
-    }
-}
-
-static struct command_line command_for(const struct contest *contest,
-                                       const struct arguments *arguments)
-{
-    struct command_line contenders = {""};
-    for (size_t i = 0; i < COUNT_OF(contest->goals); i++) {
-        const struct goal *goal = &contest->goals[i];
-        bool as_before = i && goal->ours == goal[-1].ours && is_wanted(&goal[-1], arguments);
-        if (!is_wanted(goal, arguments) || as_before)
-            continue;
-        add_contenders(&contenders, contest->arena,
-                       goal->ours ? goal->ours : lw_pool_find(NULL, NULL)->name);
-        add_contenders(&contenders, contest->arena, goal->rivals);
-    }
-    struct command_line line = {""};
-    add_to_list(line.text, sizeof line.text, "", "%s %s --%s %s --reps %s", contest->arena->command,
-                contest->options, contest->arena->key, contenders.text,
-                argument_text(arguments, "reps"));
-    static const char *const passed_on[] = {"cores", "seed"};
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-        if (argument_given(arguments, passed_on[i]))
-            add_to_list(line.text, sizeof line.text, " ", "--%s %s", passed_on[i],
-                        argument_text(arguments, passed_on[i]));
-    return line;
-}
-
-static bool parse_line(struct command_line *line, const char *csv, bool overwrite,
-                       struct arguments *parsed, lw_error *error)
-{
-    static char csv_flag[] = "--csv";
-    static char overwrite_flag[] = "--overwrite";
-    char *words[64];
-    size_t count = 0;
-    char *rest = line->text;
-    const struct command *command = command_find(strsep(&rest, " "));
-    while (rest)
-        words[count++] = strsep(&rest, " ");
-    char *path = must(strdup(csv));
-    if (*path) {
-        words[count++] = csv_flag;
-        words[count++] = path;
-    }
-    if (overwrite)
-        words[count++] = overwrite_flag;
-    bool parsed_well = command_parse(command, parsed, words, count, error);
-    free(path);
-    return parsed_well;
-}
-
-/* NULL if no contender of that side has the figure. */
-static const struct sweep_case *best_of(const struct sweep *sweep, const struct arena *arena,
-                                        const struct goal *goal, bool rivals)
-{
-    const struct sweep_case *best = NULL;
-    double best_score = -INFINITY;
-    for (size_t i = 0; i < sweep->case_count; i++) {
-        const char *name = row_text(&sweep->cases[i].row, arena->key);
-        bool is_rival = is_named(goal->rivals, arena->family, name);
-        bool is_ours = goal->ours ? is_named(goal->ours, arena->family, name) : !is_rival;
-        double score =
-            sweep_median(&sweep->cases[i], goal->figure) * (goal->unit == UNIT_NS ? -1 : 1);
-        if ((rivals ? is_rival : is_ours) && !sweep->cases[i].failure && score > best_score) {
-            best = &sweep->cases[i];
-            best_score = score;
-        }
-    }
-    return best;
-}
-
-static struct estimate ratio_of(const struct sweep_case *over, const struct sweep_case *under,
-                                const char *figure)
-{
-    double *above;
-    double *below;
-    struct estimate ratio = stats_ratio(sweep_sample(over, figure, ANY_DISTANCE, &above),
-                                        sweep_sample(under, figure, ANY_DISTANCE, &below));
-    free(above);
-    free(below);
-    return ratio;
-}
-
-/* A question mark says that the interval does not settle it. */
-static const char *verdict(struct estimate lead, double target)
-{
-    if (lead.value >= target)
-        return lead.low >= target ? "met" : "met?";
-    return lead.high < target ? "missed" : "missed?";
-}
-
-static void judge(struct row *row, const struct sweep *sweep, const struct arena *arena,
-                  const struct goal *goal)
-{
-    const struct sweep_case *ours = best_of(sweep, arena, goal, false);
-    const struct sweep_case *rival = best_of(sweep, arena, goal, true);
-    row_set_text(row, "verdict", ours ? "no peer" : "failed");
-    if (!ours)
-        return;
-    row_set_text(row, "ours", goal->ours ? row_text(&ours->row, arena->key) : "laneway");
-    row_set_real(row, "ours_value", sweep_median(ours, goal->figure));
-    row_set_count(row, "reps", ours->trial_count);
-    row_set_count(row, "cores", row_count(&ours->row, "cores"));
-    row_set_real(row, "core_to_core_ns", sweep_median(ours, "core_to_core_ns"));
-    if (!rival)
-        return;
-    struct estimate lead = goal->unit == UNIT_NS ? ratio_of(rival, ours, goal->figure)
-                                                 : ratio_of(ours, rival, goal->figure);
-    row_set_text(row, "peer", row_text(&rival->row, arena->key));
-    row_set_real(row, "peer_value", sweep_median(rival, goal->figure));
-    row_set_real(row, "lead", lead.value);
-    row_set_real(row, "low", lead.low);
-    row_set_real(row, "high", lead.high);
-    row_set_text(row, "verdict", verdict(lead, goal->target));
-}
-
-struct report {
-    const struct arguments *arguments;
-    struct csv_writer *summary; /* NULL without --summary */
-};
-
-#define LINE_FORMAT "%-15s %9s %9s %-16s %7s %14s %6s  %s\n"
-
-/* Lines are of fixed width, so that each can be shown as soon as it is known. */
-static void print_line(const struct row *row, const struct goal *goal)
-{
-    char lead[40] = "-";
-    char interval[80] = "";
-    char target[32];
-    if (row_is_numeric(row, "lead"))
-        (void)snprintf(lead, sizeof lead, "%sx", quantity(row_real(row, "lead"), UNIT_PLAIN).text);
-    if (row_is_numeric(row, "low"))
-        (void)snprintf(interval, sizeof interval, "%s to %s",
-                       quantity(row_real(row, "low"), UNIT_PLAIN).text,
-                       quantity(row_real(row, "high"), UNIT_PLAIN).text);
-    (void)snprintf(target, sizeof target, "%gx", goal->target);
-    printf(LINE_FORMAT, goal->name, quantity(row_real(row, "ours_value"), goal->unit).text,
-           quantity(row_real(row, "peer_value"), goal->unit).text, row_text(row, "peer"), lead,
-           interval, target, row_text(row, "verdict"));
-    (void)fflush(stdout);
-}
-
-static bool report_goal(const struct report *report, const struct sweep *sweep,
-                        const struct contest *contest, const struct goal *goal, lw_error *error)
-{
-    char command[sizeof "harness " + sizeof(struct command_line)];
-    (void)snprintf(command, sizeof command, "harness %s",
-                   command_for(contest, report->arguments).text);
-    struct row row = {0};
-    row_set_count(&row, "format", 1);
-    row_set_text(&row, "kind", "lead");
-    row_set_text(&row, "row", goal->name);
-    row_set_text(&row, "title", goal->title);
-    row_set_text(&row, "figure", goal->figure);
-    row_set_real(&row, "target", goal->target);
-    row_set_text(&row, "command", command);
-    machine_describe(&row);
-    judge(&row, sweep, contest->arena, goal);
-    print_line(&row, goal);
-    return !report->summary || csv_writer_add(report->summary, &row, error);
-}
-
-static enum exit_status report_contest(const struct report *report, const struct sweep *sweep,
-                                       const struct contest *contest)
-{
-    lw_error error;
-    for (size_t i = 0; i < COUNT_OF(contest->goals); i++)
-        if (is_wanted(&contest->goals[i], report->arguments) &&
-            !report_goal(report, sweep, contest, &contest->goals[i], &error)) {
-            complain("%s", error.message);
-            return EXIT_OUTPUT;
-        }
-    if (argument_given(report->arguments, "details")) {
-        printf("\n");
-        sweep_print(sweep);
-        printf("\n");
-    }
-    return EXIT_OK;
-}
-
-static enum exit_status worse(enum exit_status a, enum exit_status b)
-{
-    return a > b ? a : b;
-}
-
-static enum exit_status run_contest(const struct report *report, const struct contest *contest)
-{
-    if (!command_find(contest->arena->command))
-        return EXIT_OK;
-    struct command_line line = command_for(contest, report->arguments);
-    if (argument_given(report->arguments, "commands")) {
-        printf("%-15s harness %s\n", contest->name, line.text);
-        return EXIT_OK;
-    }
-    char csv[4096] = "";
-    if (argument_given(report->arguments, "trials"))
-        (void)snprintf(csv, sizeof csv, "%s/%s.csv", argument_text(report->arguments, "trials"),
-                       contest->name);
-    struct arguments parsed;
-    struct sweep sweep = {.experiment = command_find(contest->arena->command)->experiment};
-    lw_error error;
-    enum exit_status status = EXIT_USAGE;
-    if (parse_line(&line, csv, argument_given(report->arguments, "overwrite"), &parsed, &error) &&
-        sweep_plan(&sweep, &parsed, &error))
-        status = sweep_run(&sweep, &parsed);
-    else
-        complain("%s: %s", contest->name, error.message);
-    if (status <= EXIT_FAILED)
-        status = worse(status, report_contest(report, &sweep, contest));
-    sweep_free(&sweep);
-    arguments_free(&parsed);
-    return status;
 }
 
 static bool is_a_row(const char *start)
 {
-    char known[1024] = "";
+    char known[1536] = "";
     for (const struct contest *contest = contests; contest->name; contest++)
-        for (size_t i = 0; i < COUNT_OF(contest->goals) && contest->goals[i].name; i++) {
+        for (size_t i = 0; i < MOST_GOALS && contest->goals[i].name; i++) {
             if (starts_with(contest->goals[i].name, start))
                 return true;
             add_to_list(known, sizeof known, ", ", "%s", contest->goals[i].name);
@@ -293,43 +72,302 @@ static bool is_a_row(const char *start)
     return false;
 }
 
+/* The command behind a contest */
+
+struct words {
+    char **list;
+    size_t count;
+};
+
+static void add_word(struct words *words, const char *word)
+{
+    words->list = grown(words->list, words->count, sizeof(char *));
+    words->list[words->count++] = must(strdup(word));
+}
+
+static void add_option(struct words *words, const char *name, const char *value)
+{
+    char flag[COLUMN_NAME_SIZE];
+    (void)snprintf(flag, sizeof flag, "--%s", name);
+    add_word(words, flag);
+    add_word(words, value);
+}
+
+static void words_free(struct words *words)
+{
+    while (words->count)
+        free(words->list[--words->count]);
+    free(words->list);
+}
+
+/* A plugin's queue is among "all" the bare queues. In a lane it runs beside the default. */
+static void add_contenders(struct words *words, const struct contest *contest)
+{
+    const struct arena *arena = contest->arena;
+    bool is_lane = !strcmp(arena->command, "lane");
+    char list[256] = "";
+    if (strcmp(arena->key, "queue") != 0)
+        add_to_list(list, sizeof list, ",", "%s",
+                    is_lane ? lw_pool_find(NULL, NULL)->name : "laneway");
+    add_to_list(list, sizeof list, ",", "%s", contest->contenders);
+    add_option(words, arena->key, list);
+    struct entrant entrant = entrant_in(contest);
+    if (entrant.pool)
+        add_option(words, "pool", entrant.pool);
+    if (entrant.queue && is_lane) {
+        add_option(words, "queue", lw_queue_find(NULL, NULL)->name);
+        add_option(words, "queue", entrant.queue);
+    }
+}
+
+/* After the command's name, and without --plugin, which this process has loaded already. */
+static struct words words_for(const struct contest *contest, const struct arguments *arguments)
+{
+    struct words words = {0};
+    char word[COLUMN_NAME_SIZE];
+    for (const char *rest = contest->options; next_column(&rest, word);)
+        add_word(&words, word);
+    add_contenders(&words, contest);
+    add_option(&words, "reps", argument_text(arguments, "reps"));
+    static const char *const passed_on[] = {"cores", "seed", "retries"};
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+        if (argument_given(arguments, passed_on[i]))
+            add_option(&words, passed_on[i], argument_text(arguments, passed_on[i]));
+    return words;
+}
+
+static void describe_command(const struct contest *contest, const struct arguments *arguments,
+                             char *text, size_t size)
+{
+    struct words words = words_for(contest, arguments);
+    const struct values *plugins = argument_values(arguments, "plugin");
+    for (size_t i = 0; i < plugins->count; i++)
+        add_option(&words, "plugin", plugins->items[i].text);
+    (void)snprintf(text, size, "harness %s", contest->arena->command);
+    for (size_t i = 0; i < words.count; i++)
+        add_to_list(text, size, " ", "%s", words.list[i]);
+    words_free(&words);
+}
+
+static bool plan_contest(const struct contest *contest, const struct arguments *arguments,
+                         struct arguments *parsed, struct sweep *sweep)
+{
+    struct words words = words_for(contest, arguments);
+    if (argument_given(arguments, "trials")) {
+        char *path = formatted("%s/%s.csv", argument_text(arguments, "trials"), contest->name);
+        add_option(&words, "csv", path);
+        free(path);
+    }
+    if (argument_given(arguments, "overwrite"))
+        add_word(&words, "--overwrite");
+    const struct command *command = command_find(contest->arena->command);
+    lw_error error;
+    bool planned = command_parse(command, parsed, words.list, words.count, &error) &&
+                   command_plan(command, sweep, parsed, &error);
+    if (!planned)
+        complain("%s: %s", contest->name, error.message);
+    words_free(&words);
+    return planned;
+}
+
+/* The table */
+
+static void add_both(struct table *table, const struct row *row, const char *ours, const char *peer,
+                     enum unit unit)
+{
+    if (row_is_numeric(row, ours))
+        table_right(table, "%s / %s", quantity(row_real(row, ours), unit).text,
+                    quantity(row_real(row, peer), unit).text);
+    else
+        table_right(table, "%s", "");
+}
+
+static void add_factor(struct table *table, const struct row *row, const char *column)
+{
+    table_right(table, "%s%s", quantity(row_real(row, column), UNIT_PLAIN).text,
+                row_is_numeric(row, column) ? "x" : "");
+}
+
+static void add_headings(struct table *table)
+{
+    static const char *const headings[] = {
+        "<row",       "distance", "ours", "<",     "rival",         "<",    "lead",
+        "second run", "target",   "<",    "p99.9", "slowest share", "CPUs", "<notes"};
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        (*headings[i] == '<' ? table_left : table_right)(table, "%s",
+                                                         headings[i] + (*headings[i] == '<'));
+    table_end_row(table);
+}
+
+static void add_line(struct table *table, const struct row *row, enum unit unit)
+{
+    table_left(table, "%s", row_text(row, "row"));
+    table_right(table, "%s", quantity(row_real(row, "core_to_core_ns"), UNIT_NS).text);
+    table_right(table, "%s", quantity(row_real(row, "ours_value"), unit).text);
+    table_left(table, "%s", row_text(row, "ours"));
+    table_right(table, "%s", quantity(row_real(row, "peer_value"), unit).text);
+    table_left(table, "%s", row_text(row, "peer"));
+    add_factor(table, row, "lead");
+    if (row_is_numeric(row, "low"))
+        table_right(table, "%s to %s", quantity(row_real(row, "low"), UNIT_PLAIN).text,
+                    quantity(row_real(row, "high"), UNIT_PLAIN).text);
+    else
+        table_right(table, "%s", "");
+    add_factor(table, row, "target");
+    table_left(table, "%s", row_text(row, "verdict"));
+    add_both(table, row, "ours_p999_ns", "peer_p999_ns", UNIT_NS);
+    add_both(table, row, "ours_share", "peer_share", UNIT_FRACTION);
+    add_both(table, row, "ours_cpus", "peer_cpus", UNIT_PLAIN);
+
+    char notes[1024];
+    (void)snprintf(notes, sizeof notes, "%s", row_text(row, "notes"));
+    if (*row_text(row, "bound"))
+        add_to_list(notes, sizeof notes, "; ", "%s: %s", row_text(row, "bound"),
+                    quantity(row_real(row, "bound_value"), unit).text);
+    if (*row_text(row, "missing"))
+        add_to_list(notes, sizeof notes, "; ", "without %s", row_text(row, "missing"));
+    table_left(table, "%s", notes);
+    table_end_row(table);
+}
+
+struct report {
+    const struct arguments *arguments;
+    struct csv_writer *summary; /* NULL without --summary */
+    struct table table;
+};
+
+static bool report_race(struct report *report, const struct race *race, lw_error *error)
+{
+    char command[512];
+    describe_command(race->contest, report->arguments, command, sizeof command);
+    struct distances distances = race_distances(race);
+    for (size_t i = 0; i < distances.count; i++) {
+        struct row row = {.columns = LEAD_COLUMNS};
+        row_set_count(&row, "format", 1);
+        row_set_text(&row, "kind", "lead");
+        row_set_text(&row, "row", race->goal->name);
+        row_set_text(&row, "title", race->goal->title);
+        row_set_text(&row, "figure", race->goal->figure);
+        row_set_text(&row, "command", command);
+        machine_describe(&row);
+        race_judge(race, distances.at[i], &row);
+        add_line(&report->table, &row, race->goal->unit);
+        if (report->summary && !csv_writer_add(report->summary, &row, error))
+            return false;
+    }
+    return true;
+}
+
+/* The contests that were asked for, in step. */
+struct meeting {
+    const struct contest **contests;
+    struct arguments *parsed;
+    struct sweep *sweeps;
+    size_t count;
+};
+
+static enum exit_status report_meeting(struct report *report, const struct meeting *meeting)
+{
+    lw_error error;
+    bool written = true;
+    add_headings(&report->table);
+    for (size_t i = 0; i < meeting->count; i++) {
+        const struct contest *contest = meeting->contests[i];
+        for (const struct goal *goal = contest->goals; goal < contest->goals + MOST_GOALS; goal++)
+            if (written && is_wanted(contest, goal, report->arguments))
+                written = report_race(
+                    report, &(struct race){contest, goal, &meeting->sweeps[i], entrant_in(contest)},
+                    &error);
+        if (argument_given(report->arguments, "details")) {
+            sweep_print(&meeting->sweeps[i]);
+            printf("\n");
+        }
+    }
+    table_print(&report->table, stdout);
+    printf("\nWhere there are two figures, the first is ours and the second the best rival's.\n");
+    if (!written)
+        complain("%s", error.message);
+    return written ? EXIT_OK : EXIT_OUTPUT;
+}
+
+static enum exit_status hold_meeting(struct meeting *meeting, const struct arguments *arguments)
+{
+    for (size_t i = 0; i < meeting->count; i++)
+        if (!plan_contest(meeting->contests[i], arguments, &meeting->parsed[i],
+                          &meeting->sweeps[i]))
+            return EXIT_USAGE;
+    const char *path = argument_text(arguments, "summary");
+    struct csv_writer summary;
+    lw_error error;
+    if (path && !csv_writer_open(&summary, path, LEAD_COLUMNS,
+                                 argument_given(arguments, "overwrite"), &error)) {
+        complain("%s", error.message);
+        return EXIT_OUTPUT;
+    }
+    enum exit_status status = sweeps_run(meeting->sweeps, meeting->parsed, meeting->count);
+    struct report report = {arguments, path ? &summary : NULL, {0}};
+    if (status != EXIT_OUTPUT && sweep_has_results(&meeting->sweeps[meeting->count - 1]))
+        status = worse_status(status, report_meeting(&report, meeting));
+    if (path && !csv_writer_close(&summary, &error)) {
+        complain("%s", error.message);
+        return EXIT_OUTPUT;
+    }
+    return status;
+}
+
+static enum exit_status run_meeting(struct meeting *meeting, const struct arguments *arguments)
+{
+    if (!meeting->count) {
+        complain("the plugin has no part in these rows");
+        return EXIT_USAGE;
+    }
+    if (!argument_given(arguments, "commands"))
+        return hold_meeting(meeting, arguments);
+    for (size_t i = 0; i < meeting->count; i++) {
+        char command[4096];
+        describe_command(meeting->contests[i], arguments, command, sizeof command);
+        printf("%-15s %s\n", meeting->contests[i]->name, command);
+    }
+    return EXIT_OK;
+}
+
 static int leads(const struct arguments *arguments)
 {
     for (size_t i = 0; i < arguments->operand_count; i++)
         if (!is_a_row(arguments->operands[i]))
             return EXIT_USAGE;
-    bool measuring = !argument_given(arguments, "commands");
-    const char *path = measuring ? argument_text(arguments, "summary") : NULL;
-    struct csv_writer summary;
-    lw_error error;
-    if (path && !csv_writer_open(&summary, path, SUMMARY_COLUMNS,
-                                 argument_given(arguments, "overwrite"), &error)) {
-        complain("%s", error.message);
-        return EXIT_OUTPUT;
+    if (plugin_name("queues", 1) || plugin_name("pools", 1)) {
+        complain("leads races one queue and one pool at a time; give fewer plugins");
+        return EXIT_USAGE;
     }
-    if (measuring)
-        printf(LINE_FORMAT, "row", "Laneway", "best peer", "", "lead", "95% interval", "target",
-               "");
-    struct report report = {arguments, path ? &summary : NULL};
-    enum exit_status status = EXIT_OK;
-    for (const struct contest *contest = contests; contest->name && status <= EXIT_FAILED;
-         contest++)
-        if (is_wanted(&contest->goals[0], arguments) || is_wanted(&contest->goals[1], arguments))
-            status = worse(status, run_contest(&report, contest));
-    if (path && !csv_writer_close(&summary, &error)) {
-        complain("%s", error.message);
-        return EXIT_OUTPUT;
+    size_t most = 0;
+    while (contests[most].name)
+        most++;
+    struct meeting meeting = {must(calloc(most + 1, sizeof(struct contest *))),
+                              must(calloc(most + 1, sizeof *meeting.parsed)),
+                              must(calloc(most + 1, sizeof *meeting.sweeps)), 0};
+    for (const struct contest *contest = contests; contest->name; contest++)
+        if (has_wanted_goal(contest, arguments))
+            meeting.contests[meeting.count++] = contest;
+    enum exit_status status = run_meeting(&meeting, arguments);
+    for (size_t i = 0; i < meeting.count; i++) {
+        sweep_free(&meeting.sweeps[i]);
+        arguments_free(&meeting.parsed[i]);
     }
+    free(meeting.sweeps);
+    free(meeting.parsed);
+    free((void *)meeting.contests);
     return (int)status;
 }
 
 const struct command leads_command = {
     .name = "leads",
-    .summary = "Measure Laneway's lead over the best peer on each row of its table of targets",
+    .summary = "Measure Laneway's lead over the best rival on each row of its table of targets",
     .details =
         "Each ROW picks the rows whose names start with it; --commands lists them. A lead is a\n"
-        "ratio of medians, above 1 when Laneway is ahead. A verdict ends in ? when the interval\n"
-        "holds the target.\n",
+        "ratio of medians at one distance between cores, above 1 when Laneway is ahead. A verdict\n"
+        "ends in ? when a second run might find otherwise. With --plugin, the plugin takes the\n"
+        "place of Laneway's queue or pool, which becomes a rival.\n",
     .operands = "[ROW]...",
     .most_operands = SIZE_MAX,
     .options = options,

@@ -326,13 +326,32 @@ TEST(a_peer_that_was_not_built_is_named)
 
 TEST(a_lead_is_the_ratio_of_its_two_figures)
 {
-    shell(0,
-          "\"$H\" leads loop-1k-even --reps 1 --summary out.csv --trials . && wc loop-1k-even.csv");
+    shell(0, "\"$H\" leads loop-1k-even --reps 1 --retries 0 --summary out.csv --trials . && wc "
+             "loop-1k-even.csv");
     assert_int_equal(read_rows(), 1);
     assert_string_equal(cell(0, "ours"), "laneway");
+    assert_true(strstr(cell(0, "rivals"), "plain") ||
+                strstr(cell(0, "missing"), "plain (no trial"));
+    assert_true(number(0, "ours_p999_ns") >= number(0, "ours_value"));
+    if (!*cell(0, "peer")) /* the cores moved, and it had the only trial at its distance */
+        return;
     double ratio = (double)number(0, "peer_value") / (double)number(0, "ours_value");
     assert_float_equal(strtod(cell(0, "lead"), NULL) / ratio, 1, 0.01);
     assert_string_equal(cell(0, "verdict"), ratio >= 0.95 ? "met?" : "missed?");
+}
+
+TEST(a_plugin_takes_laneways_place_in_the_leads)
+{
+    shell(0, "\"$H\" leads post-1x1 queue-1+1 sharded loop --cores 1 --reps 1 --retries 0 "
+             "--summary out.csv --trials ." WITH_PLUGIN "&& grep -q ,mine, post-1x1.csv");
+    assert_int_equal(read_rows(), 2);
+    for (size_t row = 0; row < 2; row++) {
+        assert_string_equal(cell(row, "ours"), "mine");
+        assert_non_null(strstr(cell(row, "rivals"), row ? "ring" : "laneway"));
+        assert_non_null(strstr(cell(row, "command"), "--plugin"));
+    }
+    assert_string_equal(cell(0, "bound"), "plain");
+    shell(EXIT_USAGE, "\"$H\" leads loop" WITH_PLUGIN);
 }
 
 int main(int argc, char **argv)
@@ -364,6 +383,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(only_tasks_that_meet_the_deadline_are_successes),
         cmocka_unit_test(a_peer_that_was_not_built_is_named),
         cmocka_unit_test(a_lead_is_the_ratio_of_its_two_figures),
+        cmocka_unit_test(a_plugin_takes_laneways_place_in_the_leads),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -1,20 +1,25 @@
 #!/usr/bin/env python3
-"""figures.py RESULTS PAGE: prints PAGE with its tables made afresh from the folder RESULTS.
+"""figures.py HARNESS RESULTS PAGE: prints PAGE with its tables made afresh from the folder RESULTS.
 
 A table stands between the lines "<!-- results: NAME -->" and "<!-- end -->".
 """
 
 import csv
+import json
 import re
 import statistics
+import subprocess
 import sys
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Callable, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 Row = dict[str, str]
-Cell = Callable[[list[Row]], str]
+Case = dict[str, Any]  # as `harness cases` gives it
 
 BLOCK = re.compile(r"(<!-- results: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+MARKS = {"through the adapter": "a", "short of handles": "h", "not FIFO": "r",
+         "not a queue": "u", "disturbed": "d", "measured only at another distance": "o"}
 
 
 def three_digits(value: float, units: Sequence[str] = ("",)) -> str:
@@ -27,19 +32,11 @@ def three_digits(value: float, units: Sequence[str] = ("",)) -> str:
 
 
 def show(figure: str, value: float) -> str:
-    if figure == "loss":
+    if figure == "loss" or figure.endswith("share"):
         return f"{value:.0%}" if value == 0 or value >= 0.01 else "<1%"
     if figure.endswith("_ns"):
         return three_digits(value, (" ns", " us", " ms", " s"))
-    return three_digits(value, ("", "k", "M", "G"))
-
-
-def median(*figures: str) -> Cell:
-    def one(rows: list[Row], figure: str) -> str:
-        values = [float(row[figure]) for row in rows if row[figure]]
-        return show(figure, statistics.median(values)) if values else "-"
-
-    return lambda rows: " / ".join(one(rows, figure) for figure in figures)
+    return three_digits(value, ("", "k", "M", "G")) if value else "0"
 
 
 def markdown(heading: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
@@ -47,122 +44,254 @@ def markdown(heading: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in (heading, rule, *lines))
 
 
-def grouped(rows: list[Row], keys: Sequence[str]) -> dict[tuple[str, ...], list[Row]]:
-    """In order of the keys' values, with numbers in numerical order."""
-    groups: dict[tuple[str, ...], list[Row]] = {}
-    for row in sorted(rows, key=lambda row: [row[key].zfill(20) if row[key].isdigit() else row[key]
-                                             for key in keys]):
-        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
-    return groups
+# Tables of sweeps
+
+def in_order(values: Iterable[str]) -> list[str]:
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), value) for value in values]
 
 
-def pivot(rows: list[Row], down: Sequence[str], across: str, cell: Cell) -> str:
-    names = [name for name, in grouped(rows, [across])]
-    return markdown(
-        [*down, *names],
-        ([*values, *(cell([row for row in group if row[across] == name]) for name in names)]
-         for values, group in grouped(rows, down).items()))
+class Sweep:
+    """The cases of a result file, at the distance between cores that most of them ran at."""
+
+    def __init__(self, cases: list[Case]) -> None:
+        ran_at = Counter(case["distance_ns"] for case in cases if case["distance_ns"])
+        self.distance = max(ran_at, key=lambda ns: (ran_at[ns], ns), default=None)
+        kept: dict[str, Case] = {}
+        for case in sorted(cases, key=lambda case: case["distance_ns"] != self.distance):
+            if case["distance_ns"] not in (None, self.distance):
+                case["caveats"].append("measured only at another distance")
+            kept.setdefault(str(case["settings"]), case)
+        self.cases = list(kept.values())
+        self.marks: set[str] = set()
+
+    def cell(self, case: Case, figures: Sequence[str], marked: bool = True) -> str:
+        if case["failure"]:
+            return str(case["failure"])
+        caveats = [caveat for caveat in MARKS if caveat in case["caveats"] and marked]
+        self.marks.update(caveats)
+        medians = " / ".join(show(figure, statistics.median(case["figures"][figure]))
+                             if figure in case["figures"] else "-" for figure in figures)
+        return medians + "".join(f" <sup>{MARKS[caveat]}</sup>" for caveat in caveats)
+
+    def grouped(self, keys: Sequence[str]) -> dict[tuple[str, ...], list[Case]]:
+        groups = defaultdict(list)
+        for case in self.cases:
+            groups[tuple(case["settings"].get(key, "") for key in keys)].append(case)
+        return {values: groups[values] for values in sorted(groups, key=in_order)}
+
+    def with_notes(self, table: str) -> str:
+        notes = [f"The cores were {self.distance} ns apart."] if self.distance else []
+        notes += [f"<sup>{mark}</sup> {caveat[0].upper()}{caveat[1:]}."
+                  for caveat, mark in MARKS.items() if caveat in self.marks]
+        return f"{table}\n{' '.join(notes)}\n" if notes else table
+
+    def pivot(self, down: Sequence[str], across: Sequence[str], *figures: str,
+              heading: Callable[..., str] = str) -> str:
+        columns = self.grouped(across)
+        return self.with_notes(markdown(
+            [*down, *(heading(*values) for values in columns)],
+            [[*values, *(next((self.cell(case, figures) for case in line if case in column), "-")
+                         for column in columns.values())]
+             for values, line in self.grouped(down).items()]))
+
+    def listing(self, down: Sequence[str], figures: dict[str, str]) -> str:
+        return self.with_notes(markdown(
+            [*down, *figures],
+            [[*values, *(self.cell(line[0], [figure], marked=not index)
+                         for index, figure in enumerate(figures.values()))]
+             for values, line in self.grouped(down).items()]))
 
 
-def listing(rows: list[Row], down: Sequence[str], figures: dict[str, str]) -> str:
-    return markdown(
-        [*down, *figures],
-        ([*values, *(median(figure)(group) for figure in figures.values())]
-         for values, group in grouped(rows, down).items()))
+QUEUE_FIGURES = ("ops_per_s", "op_p999_ns", "slowest_share")
+LANE_FIGURES = {"tasks/s": "tasks_per_s", "successes/s": "successes_per_s", "lost": "loss",
+                "wait p50": "wait_p50_ns", "wait p99": "wait_p99_ns"}
+ALL_FIGURES = [*QUEUE_FIGURES, *LANE_FIGURES.values(), "high_wait_p99_ns", "call_p50_ns"]
 
 
-def lead_line(row: Row) -> list[str]:
-    def amount(column: str) -> str:
-        return show(row["figure"], float(row[column])) if row[column] else "-"
-
-    def factor(column: str) -> str:
-        return three_digits(float(row[column])) if row[column] else "-"
-
-    ours = "" if row["ours"] == "laneway" else f" ({row['ours']})"
-    return [f"`{row['row']}`", row["title"], amount("ours_value") + ours,
-            f"{amount('peer_value')} ({row['peer']})", f"**{factor('lead')}x**",
-            f"{factor('low')} to {factor('high')}", f"{float(row['target']):g}x", row["verdict"]]
+def work_name(work: str) -> str:
+    return "no work" if work == "0" else "with work"
 
 
-def leads(rows: list[Row]) -> str:
-    heading = ["row", "work", "Laneway", "best peer", "lead", "95% interval", "target", "verdict"]
-    return markdown(heading, map(lead_line, rows))
-
-
-HEADLINE = ("post-1x1", "post-1x4", "batch-1x1", "submit", "every-10us-p50", "every-10us-p99",
-            "main", "ring-2+2", "ring-push-pop", "loop-64")
-
-
-def headline(rows: list[Row]) -> str:
-    return markdown(["work", "Laneway", "best peer", "lead"],
-                    (lead_line(row)[1:5] for row in rows if row["row"] in HEADLINE))
-
-
-def machine(rows: list[Row]) -> str:
-    first = rows[0]
-    trips = [float(row["core_to_core_ns"]) for row in rows if row["core_to_core_ns"]]
-    return markdown(["measured on", first["started"][:10]], [
-        ["machine", f"{first['machine']}, {first['machine_cpus']} CPUs, {first['kernel']}"],
-        ["round trip between cores", f"{min(trips):.0f} to {max(trips):.0f} ns"],
-        ["build", f"{first['compiler']}, `{first['flags']}`"],
-        ["code", f"{first['version']}, commit `{first['commit'].removeprefix('g')}`"]])
-
-
-def policies(rows: list[Row]) -> str:
-    return listing([row for row in rows if row["queue"] == "ring"], ["cores", "policy"],
-                   {"tasks/s": "tasks_per_s", "lost": "loss", "wait p50": "wait_p50_ns",
-                    "wait p99": "wait_p99_ns", "high-priority p99": "high_wait_p99_ns"})
-
-
-TABLES: dict[str, Callable[[list[Row]], str]] = {
-    "leads": leads,
-    "backends": lambda rows: pivot(rows, ["cores", "queue"], "pool", median("tasks_per_s")),
-    "policies": policies,
-    "latency": lambda rows: pivot(rows, ["rate"], "pool", median("wait_p50_ns", "wait_p99_ns")),
-    "driver": lambda rows: listing(rows, ["pool"], {"tasks/s": "tasks_per_s"}),
-    "queues": lambda rows: pivot(
-        [{**row, "shape": f"{row['shape']}, {row['producers']}"} for row in rows],
-        ["queue"], "shape", median("ops_per_s")),
-    "loops": lambda rows: pivot(rows, ["neighbour", "items"], "loop", median("call_p50_ns")),
-    "loop-work": lambda rows: pivot(rows, ["work", "items", "cores"], "loop",
-                                    median("call_p50_ns")),
+TABLES: dict[str, Callable[[Sweep], str]] = {
+    "backends": lambda it: it.pivot(["cores", "queue"], ["pool"], "tasks_per_s"),
+    "driver": lambda it: it.listing(["pool"], {"tasks/s": "tasks_per_s"}),
+    "queues": lambda it: it.pivot(["queue"], ["shape"], *QUEUE_FIGURES),
+    "backoff": lambda it: it.pivot(
+        ["queue"], ["work", "param_backoff"], *QUEUE_FIGURES,
+        heading=lambda work, backoff: f"{work_name(work)}, backoff {backoff} ns"),
+    "adapter": lambda it: it.pivot(["queue"], ["shape", "payload"], *QUEUE_FIGURES,
+                                   heading="{}, {}".format),
+    "policies": lambda it: it.listing(["cores", "policy"],
+                                      {**LANE_FIGURES, "high-priority p99": "high_wait_p99_ns"}),
+    "overload": lambda it: it.listing(["rate", "job", "max_wait_ms"], LANE_FIGURES),
+    "latency": lambda it: it.pivot(["pool"], ["rate"], "wait_p50_ns", "wait_p99_ns"),
+    "loops": lambda it: it.pivot(["neighbour", "items"], ["loop"], "call_p50_ns"),
+    "loop-work": lambda it: it.pivot(["work", "items", "cores"], ["loop"], "call_p50_ns"),
 }
 
 
-def read(path: Path) -> list[Row]:
+# Tables of leads
+
+def amount(row: Row, column: str, figure: str = "") -> str:
+    return show(figure or column, float(row[column])) if row[column] else "-"
+
+
+def factor(row: Row, column: str) -> str:
+    return three_digits(float(row[column])) if row[column] else "-"
+
+
+def both(row: Row, column: str) -> str:
+    if not row[f"ours_{column}"]:
+        return ""
+    return f"{amount(row, f'ours_{column}')} / {amount(row, f'peer_{column}')}"
+
+
+def contender(row: Row, side: str) -> str:
+    """Its figure, with its name and its caveats."""
+    caveats = dict(note.split(": ", 1) for note in row["notes"].split("; ") if note)
+    words = [row[side]] * (row[side] != "laneway") + [caveats.get(row[side], "")]
+    said = ", ".join(filter(None, words))
+    return amount(row, f"{side}_value", row["figure"]) + (f" ({said})" if said else "")
+
+
+def apart(row: Row) -> str:
+    return f"{float(row['core_to_core_ns']):.0f} ns" if row["core_to_core_ns"] else "-"
+
+
+def price(row: Row) -> list[str]:
+    return [both(row, "p999_ns"), both(row, "share"), both(row, "cpus")]
+
+
+PRICE = ["p99.9", "slowest share", "CPUs busy"]
+
+
+def by_row(rows: list[Row]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row["row"]].append(row)
+    return groups
+
+
+def left_out(rows: list[Row]) -> str:
+    rows_without = defaultdict(list)
+    for name, same in by_row(rows).items():
+        for rival in dict.fromkeys(rival for row in same for rival in row["missing"].split(", ")):
+            rows_without[rival].append(f"`{name}`")
+    gaps = [f"{rival} from {', '.join(names)}" for rival, names in rows_without.items() if rival]
+    return f"\nLeft out: {'; '.join(gaps)}.\n" if gaps else ""
+
+
+def leads(rows: list[Row]) -> str:
+    def line(row: Row, first: bool) -> list[str]:
+        return [f"`{row['row']}`" * first, row["title"] * first, apart(row), row["reps"],
+                contender(row, "ours"), contender(row, "peer"), f"**{factor(row, 'lead')}x**",
+                f"{factor(row, 'low')} to {factor(row, 'high')}" if row["low"] else "",
+                f"{float(row['target']):g}x, {row['verdict']}" if row["target"] else "",
+                *price(row), f"{amount(row, 'bound_value', row['figure'])} ({row['bound']})"
+                if row["bound"] else ""]
+
+    return markdown(
+        ["row", "work", "distance", "n", "Laneway", "best rival", "lead", "second run", "target",
+         *PRICE, "bound"],
+        (line(row, row is same[0]) for same in by_row(rows).values() for row in same)
+    ) + left_out(rows)
+
+
+def rivals(rows: list[Row]) -> str:
+    rows_with = defaultdict(list)
+    for name, same in by_row(rows).items():
+        rows_with[max((row["rivals"] for row in same), key=len)].append(f"`{name}`")
+    return markdown(["rows", "rivals"], ([", ".join(names), raced]
+                                         for raced, names in rows_with.items()))
+
+
+HEADLINE = ("post-1x1", "post-1x4", "batch-1x1", "submit", "every-10us-p50", "every-10us-p99",
+            "work-300ns", "main", "ring-work", "ring-pairs", "queue-pairs", "loop-64",
+            "loop-32k-even")
+
+
+def headline(rows: list[Row]) -> str:
+    def line(same: list[Row]) -> list[str]:
+        row, *others = sorted(same, key=lambda row: -int(row["reps"] or 0))
+        lead = f"**{factor(row, 'lead')}x** at {apart(row)}" + "".join(
+            f"; {factor(other, 'lead')}x at {apart(other)}" for other in others)
+        return [row["title"], contender(row, "ours"), contender(row, "peer"), lead, *price(row)]
+
+    rows = [row for row in rows if row["row"] in HEADLINE]
+    plain = "".join([
+        f"\nA plain loop, which hands nothing to another thread, runs "
+        f"{amount(row, 'bound_value')} empty tasks a second.\n"
+        for row in rows if row["bound"] == "plain"][:1])
+    return markdown(["work", "Laneway", "best rival", "lead", *PRICE],
+                    map(line, by_row(rows).values())) + plain + left_out(rows)
+
+
+# The page
+
+def rows_of(path: Path) -> list[Row]:
+    """For files that this run of the harness wrote, and that hold no cases."""
     with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+        return [defaultdict(str, row) for row in csv.DictReader(file)]
+
+
+def machine(results: Path) -> str:
+    """The distances are those of the trials behind the leads."""
+    trials = [row for path in sorted(results.glob("leads/*.csv")) for row in rows_of(path)]
+    first = trials[0]
+    trips = [float(row["core_to_core_ns"]) for row in trials if row["core_to_core_ns"]]
+    low, *_, high = statistics.quantiles(trips, n=20)
+    disturbed = sum(row["status"] == "disturbed" for row in trials)
+    return markdown(["measured on", first["started"][:10]], [
+        ["machine", f"{first['machine']}; {first['machine_cpus']} CPUs; {first['kernel']}"],
+        ["distance between cores", f"{low:.0f} to {high:.0f} ns in nine trials of ten"],
+        ["trials behind the leads", f"{len(trials)}, of which {disturbed} stayed disturbed"],
+        ["build", f"{first['compiler']}, `{first['flags']}`"],
+        ["code", f"{first['version']}, commit `{first['commit'].removeprefix('g')}`"]])
 
 
 def printed(path: Path) -> str:
     return f"```\n{path.read_text(encoding='utf-8')}```\n"
 
 
-def block(results: Path, name: str) -> str:
+def checks(path: Path) -> str:
+    """The tables and the notes, without the histories and stacks under those."""
+    lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
+    kept = "".join(line for line in lines if line.startswith(("|", "- ", "\n")))
+    return re.sub(r"\n{3,}", "\n\n", kept).rstrip() + "\n"
+
+
+def block(harness: str, results: Path, name: str) -> str:
     if name == "machine":
-        return machine(read(results / "backends.csv"))
-    if name == "headline":
-        return headline(read(results / "leads.csv"))
+        return machine(results)
+    if name in ("headline", "rivals"):
+        return (headline if name == "headline" else rivals)(rows_of(results / "leads.csv"))
     if name == "first-run":
         return printed(results / "first-run.txt")
     lines = (results / "commands.txt").read_text(encoding="utf-8").splitlines()
-    command = dict(line.split(": ", 1) for line in lines)[name]
+    command = dict(line.split(": ", 1) for line in lines).get(name)
+    if not command:
+        return "These results do not include it.\n"
     if name in TABLES:
-        table = TABLES[name](read(results / f"{name}.csv"))
+        cases = subprocess.check_output([harness, "cases", "--figure", ",".join(ALL_FIGURES),
+                                         results / f"{name}.csv"])
+        table = TABLES[name](Sweep(json.loads(cases)["cases"]))
+    elif name == "leads":
+        table = leads(rows_of(results / "leads.csv"))
     elif name == "wide":
         table = printed(results / "wide.txt")
     else:
-        table = (results / f"{name}.md").read_text(encoding="utf-8")
+        table = checks(results / f"{name}.md")
     return f"```\n{command}\n```\n\n{table}"
 
 
 def main() -> int:
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         print(__doc__, file=sys.stderr)
         return 2
-    results, page = map(Path, sys.argv[1:])
-    sys.stdout.write(BLOCK.sub(lambda match: f"{match[1]}{block(results, match[2])}{match[3]}",
-                               page.read_text(encoding="utf-8")))
+    harness, results, page = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
+    sys.stdout.write(BLOCK.sub(
+        lambda match: f"{match[1]}{block(harness, results, match[2])}{match[3]}",
+        page.read_text(encoding="utf-8")))
     return 0
 
 
