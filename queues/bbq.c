@@ -64,7 +64,8 @@ static inline uint64_t *words_at(const struct bbq *queue, uint64_t head, uint64_
 }
 
 /* The paper's atomic maximum. Whoever sees the value also sees what was raised before it: the
- * release pairs with every acquire of a head or a cursor, those here included. */
+ * release pairs with every acquire of a head or a cursor, those here included. Unmodelled: an
+ * update in the model always reads the latest value, so it cannot overtake a raise. */
 static void raise_to(LW_ATOMIC(uint64_t) *word, uint64_t value)
 {
     uint64_t seen = lw_load(word, LW_ACQUIRE);
@@ -95,6 +96,7 @@ FOR_EACH_WIDTH size_t push_items(void *self, const payload_word *items, size_t c
         struct block *block = &queue->blocks[index_of(queue, head)];
         lw_prefetch_to_write(&block->allocated);
         uint64_t cursor = lw_load(&block->allocated, LW_RELAXED);
+        /* Acquire: pairs with raise_to(). Unmodelled: as there. */
         if (lw_likely(offset_of(cursor) < queue->block_size))
             cursor = lw_fetch_add(&block->allocated, count, LW_ACQUIRE);
         if (lw_unlikely(offset_of(cursor) >= queue->block_size)) {
@@ -123,6 +125,7 @@ static __attribute__((noinline)) bool advance_consumers(struct bbq *queue, uint6
 {
     struct block *next = &queue->blocks[index_of(queue, head + 1)];
     uint64_t start = start_of(queue, head + 1);
+    /* Acquire: pairs with raise_to(). Unmodelled: as there. */
     if (before(lw_load(&next->committed, LW_ACQUIRE), start))
         return false;
     raise_to(&next->consumed, start);

@@ -88,7 +88,7 @@ static inline bool serve_pop(struct cc *queue, struct request *request)
     if (!is_filled(queue, ticket))
         return false;
     request->entry = queue->cells[ticket & (queue->size - 1)].entry;
-    /* Release: pairs with the acquires in serve_push() and cc_pop(). */
+    /* Release: pairs with the acquire in serve_push(). */
     lw_store(&queue->pops.ticket, ticket + 1, LW_RELEASE);
     return true;
 }
@@ -153,7 +153,7 @@ static lw_pop cc_pop(void *self, lw_entry *entry)
 {
     struct handle *handle = self;
     struct cc *queue = handle->queue;
-    if (handle->found_empty && !is_filled(queue, lw_load(&queue->pops.ticket, LW_ACQUIRE)))
+    if (handle->found_empty && !is_filled(queue, lw_load(&queue->pops.ticket, LW_RELAXED)))
         return LW_POP_EMPTY;
     handle->found_empty = !combine(queue, &queue->pops, &handle->for_pop, NULL, serve_pop);
     if (handle->found_empty)

@@ -36,14 +36,15 @@ static inline struct item item_in_entry(const lw_entry *entry)
 }
 
 /* A word looks like an aligned address in user space, since queues keep tags in the other bits. It
- * holds the number modulo 2^32. */
-enum { PROBE_SHIFT = 3, PRODUCER_SHIFT = 4, NUMBER_SHIFT = 14 };
-#define WORD_BASE (UINT64_C(1) << 46)
+ * holds the number modulo 2^NUMBER_BITS. */
+enum { PROBE_SHIFT = 5, PRODUCER_SHIFT = 6, NUMBER_SHIFT = 16, NUMBER_BITS = 30 };
+#define NUMBER_MASK ((UINT64_C(1) << NUMBER_BITS) - 1)
+#define WORD_BASE (UINT64_C(1) << (NUMBER_SHIFT + NUMBER_BITS))
 
 static inline void *word_for(uint64_t producer, uint64_t number, bool is_probe)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed
-    return (void *)(WORD_BASE | (uint64_t)(uint32_t)number << NUMBER_SHIFT |
+    return (void *)(WORD_BASE | (number & NUMBER_MASK) << NUMBER_SHIFT |
                     producer << PRODUCER_SHIFT | (uint64_t)is_probe << PROBE_SHIFT);
 }
 
@@ -53,7 +54,7 @@ static inline struct item item_in_word(const void *pointer)
     uint64_t producer = (word >> PRODUCER_SHIFT) % MOST_SIDE_THREADS;
     if (lw_unlikely((word & ~(WORD_BASE - (1 << PROBE_SHIFT))) != WORD_BASE))
         producer = MOST_SIDE_THREADS;
-    return (struct item){producer, mark_of(producer), (uint32_t)(word >> NUMBER_SHIFT),
+    return (struct item){producer, mark_of(producer), word >> NUMBER_SHIFT & NUMBER_MASK,
                          word >> PROBE_SHIFT & 1};
 }
 

@@ -257,7 +257,7 @@ static bool audit(const struct cast *cast, struct row *row, lw_error *error)
     if (all.count != pushed)
         return failure(error, "the queue %s entries: %" PRIu64 " went in and %" PRIu64 " came out",
                        all.count < pushed ? "lost" : "repeated", pushed, all.count);
-    uint64_t checked_bits = queue_setup_of(row).pointers ? UINT32_MAX : UINT64_MAX;
+    uint64_t checked_bits = queue_setup_of(row).pointers ? NUMBER_MASK : UINT64_MAX;
     if (all.garbled || (all.checksum ^ checksum) & checked_bits)
         return failure(error, "the queue garbled entries, or lost some and repeated others");
     if (pushed == 0 && cast->run.shape != SHAPE_EMPTY && cast->run.shape != SHAPE_MIXED)

@@ -120,7 +120,7 @@ INLINE void receive(struct actor *actor, struct item item)
         return;
     }
     uint32_t *last = &receipts->last[item.producer];
-    if (lw_unlikely((int32_t)((uint32_t)item.number - *last) < 0) && *last)
+    if (lw_unlikely((item.number - *last) >> (NUMBER_BITS - 1) & 1) && *last)
         receipts->reordered++;
     *last = (uint32_t)item.number;
     if (lw_unlikely(item.is_probe) && item.producer < actor->run->producers)

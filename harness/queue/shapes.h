@@ -90,7 +90,7 @@ void act(struct actor *actor);
 /* Pops what is left, or one more than most if there is no end to it. */
 void act_drain(struct actor *actor, uint64_t most);
 
-/* What the checksum of all that an actor has pushed must come to; for words, modulo 2^32. */
+/* What the checksum of all that an actor has pushed must come to; for words, within NUMBER_MASK. */
 uint64_t checksum_of_pushes(const struct actor *actor);
 
 #endif

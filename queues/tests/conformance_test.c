@@ -141,7 +141,7 @@ QUEUE_TEST(pops_in_bulk_in_order_and_no_more_than_it_is_asked_for)
 QUEUE_TEST(carries_pointers_natively_if_it_says_so)
 {
     enum { MOST = 10 };
-    static uint64_t targets[MOST];
+    static alignas(32) char targets[MOST][32];
     if (!backend->push_pointers)
         return;
     void *queue;
@@ -150,7 +150,7 @@ QUEUE_TEST(carries_pointers_natively_if_it_says_so)
     void *self = backend->attach ? backend->attach(queue) : queue;
     void *pushed[MOST];
     for (size_t i = 0; i < MOST; i++)
-        pushed[i] = &targets[i];
+        pushed[i] = targets[i];
     for (int lap = 0; lap < 10; lap++) {
         void *popped[MOST];
         assert_true(backend->push_pointer(self, pushed[0]));

@@ -95,7 +95,7 @@ typedef struct lw_queue_backend {
     size_t (*push_many)(void *self, const lw_entry *entries, size_t count);
 
     /* In place of push and pop, for a queue that carries one pointer. It is not NULL, is a multiple
-     * of 8, and need not point to anything. A queue with create_with may have both pairs. */
+     * of 32, and need not point to anything. A queue with create_with may have both pairs. */
     bool (*push_pointer)(void *self, void *pointer);
     lw_pop (*pop_pointer)(void *self, void **pointer);
 

@@ -50,8 +50,8 @@ static bool push(void *self, void *pointer)
     if (queue->fault == TAKES_NOTHING)
         return false;
     pthread_mutex_lock(&queue->lock);
-    if (queue->tail - queue->head == queue->told.most_entries)
-        abort(); /* the harness must keep within the size */
+    if (queue->tail - queue->head == queue->told.most_entries || (uintptr_t)pointer % 32)
+        abort(); /* the harness must keep to the contract */
     bool strikes = queue->pushes++ == 0;
     if (!(strikes && queue->fault == LOSES_ONE))
         queue->slots[queue->tail++ % queue->told.most_entries] =
