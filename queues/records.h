@@ -20,7 +20,7 @@ struct records {
 static inline struct record *first_record(struct records *records)
 {
     /* Sequentially consistent: pairs with add_record(), so that a scan of hazard pointers cannot
-     * miss a new record's. Unmodelled: only acquire shows, since a new handle's first call is long.
+     * miss a new record's. Unmodelled: the checks show only that the acquire is needed.
      */
     return lw_load(&records->first, LW_SEQ_CST);
 }
@@ -41,6 +41,7 @@ static inline void add_record(struct records *records, struct record *record)
 {
     lw_store(&record->attached, true, LW_RELAXED);
     struct record *first = lw_load(&records->first, LW_RELAXED);
+    /* Pairs with first_record(). Unmodelled: as there. */
     do
         record->next = first;
     while (!lw_cas(&records->first, &first, record, LW_SEQ_CST, LW_RELAXED));

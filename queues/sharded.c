@@ -132,8 +132,10 @@ FOR_EACH_WIDTH enum attempt try_take(struct shard *shard, uint64_t mask, uint64_
 static inline __attribute__((always_inline)) bool start_visit(struct handle *handle)
 {
     struct shard *first = lw_load(&handle->queue->shards, LW_ACQUIRE);
+    if (!first)
+        return false;
     struct shard *last = handle->last_visited ? handle->last_visited : first;
-    for (struct shard *shard = last; shard;) {
+    for (struct shard *shard = last;;) {
         shard = shard->next ? shard->next : first;
         uint64_t tail = lw_load(&shard->tail, LW_ACQUIRE);
         uint64_t head = lw_load(&shard->head, LW_RELAXED);
@@ -145,9 +147,8 @@ static inline __attribute__((always_inline)) bool start_visit(struct handle *han
             return true;
         }
         if (shard == last)
-            break;
+            return false;
     }
-    return false;
 }
 
 /* One attempt on the shard that is being visited, or else on the thread's own. */
@@ -169,7 +170,7 @@ FOR_EACH_WIDTH enum attempt try_turn(struct handle *handle, payload_word *items,
     return try_take(handle->own, handle->mask, handle->tail, items, count, width);
 }
 
-/* A loser moves on to another shard, and waits only if there is no other. */
+/* A loser moves on to another shard, and waits only if there is no other for a second time. */
 FOR_EACH_WIDTH lw_pop pop_elsewhere(struct handle *handle, payload_word *items, size_t *count,
                                     size_t width, enum attempt attempt)
 {
@@ -177,8 +178,8 @@ FOR_EACH_WIDTH lw_pop pop_elsewhere(struct handle *handle, payload_word *items, 
         const struct shard *contended = attempt == LOST ? handle->last_visited : NULL;
         if (!start_visit(handle))
             return LW_POP_EMPTY;
-        if (handle->visiting == contended)
-            stand_back(handle->queue->backoff_ns, losses++);
+        if (handle->visiting == contended && losses++ > 0)
+            stand_back(handle->queue->backoff_ns, losses - 2);
     }
     return LW_POP_ENTRY;
 }
