@@ -1,4 +1,4 @@
-foreach(subject registry adapter)
+foreach(subject registry adapter relaxed_lane)
   laneway_test(${subject}_test ${subject}_test.c)
   target_link_libraries(${subject}_test PRIVATE laneway_test_support)
 endforeach()
