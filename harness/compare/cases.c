@@ -22,7 +22,8 @@ static size_t collect(const struct result_case *measured, size_t series, struct 
     size_t count = 0;
     for (size_t i = 0; i < measured->trial_count; i++) {
         const double *trial = measured->trials + i * measured->series_count;
-        if (isnan(trial[series]) || !distance_holds(distance, trial[SERIES_DISTANCE]) ||
+        if (isnan(trial[series]) ||
+            (measured->has_distance && !distance_holds(distance, trial[SERIES_DISTANCE])) ||
             (trial[SERIES_DISTURBED] > 0 && !measured->caveats[CAVEAT_DISTURBED]))
             continue;
         if (values)

@@ -89,11 +89,12 @@ bool loader_take_header(struct sheet *sheet, void *arg, lw_error *error)
 bool loader_complete_layout(struct loader *loader, const char *kind, lw_error *error)
 {
     struct layout *layout = loader->layout;
-    const char *settings = *kind ? layout->settings_of(kind) : NULL;
+    for (size_t i = 0; kind[i] && i + 1 < sizeof layout->kind; i++)
+        layout->kind[i] = (char)tolower((unsigned char)kind[i]);
+    const char *settings = *kind ? layout->settings_of(layout->kind) : NULL;
     if (!settings)
         return failure(error, "rows of kind \"%.40s\" are not repetitions that can be compared",
                        kind);
-    (void)snprintf(layout->kind, sizeof layout->kind, "%s", kind);
     char name[COLUMN_NAME_SIZE];
     size_t at;
     if (layout->splits_machines && !layout_add_setting(layout, "machine", &at, error))
@@ -107,7 +108,7 @@ bool loader_complete_layout(struct loader *loader, const char *kind, lw_error *e
     const char *const beside[SERIES_FIGURES] = {
         [SERIES_DISTANCE] = "core_to_core_ns",
         [SERIES_LOSS] = "loss",
-        [SERIES_TAIL] = strcmp(kind, "queue") ? "wait_p999_ns" : "op_p999_ns",
+        [SERIES_TAIL] = strcmp(layout->kind, "queue") ? "wait_p999_ns" : "op_p999_ns",
         [SERIES_SHARE] = "slowest_share",
         [SERIES_REP] = "rep",
         [SERIES_DISTURBED] = ""};
@@ -168,6 +169,8 @@ bool loader_map_columns(struct loader *loader, lw_error *error)
         found = locate(loader, fact_columns[i], &loader->facts[i], error);
     for (size_t i = 0; found && i < COUNTED_CAVEATS; i++)
         found = locate(loader, caveat_columns[i], &loader->caveats[i], error);
+    if (!loader->results->absent && !strcmp(layout->kind, "lane") && loader->listed == ABSENT)
+        loader->results->absent = "settings";
     bool needed = layout->figures && !layout->figures_may_lack;
     for (size_t i = 0; found && i < layout->series_count; i++) {
         found = locate(loader, layout->series[i], &loader->series[i], error);
@@ -177,4 +180,3 @@ bool loader_map_columns(struct loader *loader, lw_error *error)
     }
     return loader->mapped = found;
 }
-

@@ -159,7 +159,8 @@ static setting_set differences(const struct layout *layout, const struct result_
 static setting_set varying_parameters(const struct comparison *comparison)
 {
     const struct layout *layout = comparison->layout;
-    struct span all = {must(calloc(2 * comparison->pair_count, sizeof(struct result_case *))), 0};
+    struct span all = {must(calloc(2 * comparison->pair_count + 1, sizeof(struct result_case *))),
+                       0};
     for (size_t i = 0; i < comparison->pair_count; i++) {
         all.cases[all.count++] = (struct result_case *)comparison->pairs[i].base;
         all.cases[all.count++] = (struct result_case *)comparison->pairs[i].other;

@@ -86,7 +86,8 @@ static bool check_row(struct loader *loader, struct sheet *sheet, lw_error *erro
     if (!names_match(kind, loader->layout->kind))
         return failure(error, "results of kind \"%.40s\" cannot be compared with \"%s\"", kind,
                        loader->layout->kind);
-    return loader->mapped || (loader_map_columns(loader, error) && check_shape(loader, sheet, error));
+    return loader->mapped ||
+           (loader_map_columns(loader, error) && check_shape(loader, sheet, error));
 }
 
 static void copy_printable(char *to, const char *from, size_t length)
@@ -96,6 +97,7 @@ static void copy_printable(char *to, const char *from, size_t length)
     to[length] = '\0';
 }
 
+#define NO_BREAK_SPACE "\u00A0"
 #define DIGITS_SIZE 32
 
 /* Gives a number one spelling, so that 1E+06 and 1000000.0 meet 1000000. */
@@ -125,6 +127,8 @@ static bool read_listed(struct loader *loader, const char *list, struct settings
     struct layout *layout = loader->layout;
     if (snprintf(read->list, sizeof read->list, "%s", list) >= (int)sizeof read->list)
         return failure(error, "the settings take more than %d bytes", MOST_SETTING_BYTES);
+    for (char *space = read->list; (space = strstr(space, NO_BREAK_SPACE));)
+        memset(space, ' ', strlen(NO_BREAK_SPACE));
     for (char *rest = read->list; rest;) {
         char *value = strsep(&rest, " ");
         const char *name = strsep(&value, "=");
@@ -203,6 +207,8 @@ static struct result_case *case_of_row(struct loader *loader, struct sheet *shee
     char text[MOST_SETTING_BYTES];
     struct result_case wanted = {.text = text, .series_count = loader->layout->series_count};
     struct settings read;
+    for (size_t i = 0; i < MOST_SETTINGS; i++)
+        read.values[i] = "";
     if (!read_settings(loader, sheet, &read, error) ||
         !write_text(&wanted, loader->layout, &read, error))
         return NULL;
@@ -275,6 +281,7 @@ static bool take_row(struct sheet *sheet, void *arg, lw_error *error)
     for (size_t i = 0; i < width; i++)
         if (!number_at(sheet, loader->series[i], loader->layout->series[i], &trial[i], error))
             return false;
+    measured->has_distance |= !isnan(trial[SERIES_DISTANCE]);
     trial[SERIES_DISTURBED] = disturbed;
     measured->disturbed_count += disturbed;
     measured->caveats[CAVEAT_DISTURBED] = measured->disturbed_count == measured->trial_count;
@@ -306,8 +313,8 @@ bool results_read(struct results *results, FILE *file, const char *name, struct 
 {
     *results = (struct results){.name = name};
     struct loader loader = {.results = results, .layout = layout};
-    bool read =
-        sheet_read(file, name, &(struct sheet_reader){loader_take_header, take_row, &loader}, error);
+    bool read = sheet_read(file, name,
+                           &(struct sheet_reader){loader_take_header, take_row, &loader}, error);
     loader_forget_header(&loader);
     tdestroy(loader.tree, keep);
     if (read && results->absent && !may_pool_cases(results))

@@ -22,7 +22,7 @@ typedef uint64_t setting_set;
 
 static inline setting_set setting_bit(size_t setting)
 {
-    return (setting_set)1 << setting;
+    return (setting_set)1 << setting % MOST_SETTINGS;
 }
 
 /* What is kept of each trial: these, and then the figures that were asked for. */
@@ -59,9 +59,10 @@ struct result_case {
     double *trials; /* series_count values for each; NAN where there is none */
     size_t trial_count, series_count;
     size_t disturbed_count;
-    size_t failures;  /* trials that did not end well */
-    char failure[16]; /* how the last of them ended */
-    char plugin[20];  /* the start of its plugin's hash */
+    size_t failures;   /* trials that did not end well */
+    char failure[16];  /* how the last of them ended */
+    char plugin[20];   /* the start of its plugin's hash */
+    bool has_distance; /* between cores, as it would not on one */
     bool caveats[CAVEAT_COUNT];
     uint16_t starts[MOST_SETTINGS]; /* of each setting's value, in text */
     size_t text_size;

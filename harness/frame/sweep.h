@@ -46,6 +46,8 @@ struct sweep_case {
     const struct arguments *arguments;
     struct row *trials; /* those that have figures */
     size_t trial_count, disturbed_count;
+    bool
+        has_distance; /* between cores; a case on one core has none, and counts at every distance */
     const char *failure; /* NULL, or how a trial ended badly; the case is then not run again */
 };
 

@@ -13,7 +13,8 @@ static bool counts(const struct sweep_case *measured, const struct row *trial,
                    struct distance distance)
 {
     return (row_is(trial, "status", "ok") || sweep_is_disturbed(measured)) &&
-           distance_holds(distance, row_real(trial, "core_to_core_ns"));
+           (!measured->has_distance ||
+            distance_holds(distance, row_real(trial, "core_to_core_ns")));
 }
 
 size_t sweep_trials_at(const struct sweep_case *measured, struct distance distance)

@@ -172,6 +172,7 @@ static enum exit_status run_trial(struct run *run, struct sweep_case *next, uint
     if (measured) {
         next->trials = grown_apart(next->trials, next->trial_count, sizeof trial.row);
         next->trials[next->trial_count++] = trial.row;
+        next->has_distance |= row_is_numeric(&trial.row, "core_to_core_ns");
         next->disturbed_count += last.disturbed;
     } else {
         next->failure = trial_end_name(last.end);

@@ -30,10 +30,10 @@ struct distances {
  * no round trips, the one group is ANY_DISTANCE. */
 struct distances distances_among(struct sample round_trips);
 
-/* A trial on one core has no round trip (NAN), and counts at every distance. */
+/* Only ANY_DISTANCE holds a round trip that is not known (NAN). */
 static inline bool distance_holds(struct distance distance, double round_trip)
 {
-    return !(round_trip < distance.least || round_trip > distance.most);
+    return isnan(distance.median) || (round_trip >= distance.least && round_trip <= distance.most);
 }
 
 #endif

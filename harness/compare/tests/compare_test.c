@@ -290,6 +290,7 @@ TEST(a_file_saved_by_a_spreadsheet_reads_the_same)
         "sed 's/,*$//'",
         "sed '1s/^/\"\",/; 2,$s/^/\"7\",/; s/,,/,NA,/g; s/,,/,NA,/g; s/,$/,NA/'",
         "sed '2,$s/^/7,/'",
+        "sed 's/250 spin/250\\xC2\\xA0spin/; s/,lane,io,/,LANE,io,/'",
         "sed 's/,2,Linux/,2.0,Linux/; s/,2048,/,2048.0,/'",
         "sed '1s/^/The \"ring\" queue, and \"more\\n/'",
         "awk 'NR == 1 { header = $0 } NR == 5 { print header } 1' | sed '5,$s/,/;/g'",
