@@ -189,7 +189,7 @@ static const lw_queue_parameter parameters[] = {
 
 static void *bbq_create(const lw_queue_setup *setup)
 {
-    uint64_t block_count = power_of_two(setup->parameters[BLOCKS]);
+    uint64_t block_count = 2 * power_of_two((setup->parameters[BLOCKS] + 1) / 2);
     /* The block that the consumers are in may be nearly empty, and is no use to the producers. */
     uint64_t block_size = (setup->most_entries + block_count - 2) / (block_count - 1);
     size_t bytes =
