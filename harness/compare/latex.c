@@ -1,4 +1,4 @@
-/* A comparison as LaTeX: a float for each figure, which needs only the booktabs package. */
+/* A comparison as LaTeX: floats for each figure, which need only the booktabs package. */
 #include "compare/page.h"
 
 #include <string.h>
@@ -61,7 +61,7 @@ static void put_mark(size_t mark, FILE *out)
 
 struct float_table {
     struct page *page;
-    size_t figure;
+    size_t figure, first; /* pair */
     struct companion companions[MOST_COMPANIONS + 1];
     bool marked[MARK_COUNT];
 };
@@ -120,7 +120,7 @@ static void put_pair(struct float_table *table, size_t index)
     FILE *out = page->out;
     const struct pair *pair = &page->comparison->pairs[index];
     struct finding finding = page_finding(page, index, table->figure);
-    put(!index || pair->base == pair->other ? "\\midrule\n" : "", out);
+    put(index == table->first || pair->base == pair->other ? "\\midrule\n" : "", out);
     put_settings(page, pair, page->shows_base || pair->base == pair->other);
     (void)fprintf(out, "%zu & ", case_count(pair->other, table->figure, pair->distance));
     if (page->shows_base) {
@@ -187,21 +187,43 @@ static void put_caption(const struct float_table *table)
     put("}\n", out);
 }
 
+/* A float cannot span pages. It ends between groups, with at most this many lines if it can. */
+static size_t end_of_float(const struct comparison *comparison, size_t from)
+{
+    enum { MOST_LINES = 50 };
+    size_t end = from;
+    for (size_t at = from + 1; at <= comparison->pair_count; at++) {
+        if (end > from && at - from > MOST_LINES)
+            break;
+        if (at == comparison->pair_count || comparison->second ||
+            comparison->pairs[at].base == comparison->pairs[at].other)
+            end = at;
+    }
+    return end;
+}
+
+static void put_float(struct page *page, size_t figure, size_t from, size_t to)
+{
+    struct float_table table = {page, .figure = figure, .first = from};
+    page_companions(page, figure, table.companions);
+    put("\\begin{table*}\n\\centering\\small\n", page->out);
+    put_headings(&table);
+    for (size_t i = from; i < to; i++)
+        put_pair(&table, i);
+    put("\\bottomrule\n\\end{tabular}\n", page->out);
+    put_caption(&table);
+    put("\\end{table*}\n", page->out);
+}
+
 void page_print_latex(struct page *page)
 {
     const struct comparison *comparison = page->comparison;
     put("% Needs \\usepackage{booktabs}.\n", page->out);
     for (size_t figure = SERIES_FIGURES; figure < comparison->layout->series_count; figure++) {
-        if (!page_shows(page, figure))
-            continue;
-        struct float_table table = {page, .figure = figure};
-        page_companions(page, figure, table.companions);
-        put("\\begin{table*}\n\\centering\\small\n", page->out);
-        put_headings(&table);
-        for (size_t i = 0; i < comparison->pair_count; i++)
-            put_pair(&table, i);
-        put("\\bottomrule\n\\end{tabular}\n", page->out);
-        put_caption(&table);
-        put("\\end{table*}\n", page->out);
+        size_t count = page_shows(page, figure) ? comparison->pair_count : 0;
+        for (size_t from = 0, to; from < count; from = to) {
+            to = end_of_float(comparison, from);
+            put_float(page, figure, from, to);
+        }
     }
 }

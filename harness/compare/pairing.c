@@ -67,7 +67,8 @@ static const struct result_case *baseline(const struct comparison *comparison,
             for (size_t rank = 0; comparison->by >> i & 1 && comparison->preferred[rank]; rank++)
                 if (!strcmp(case_setting(next, i), comparison->preferred[rank]))
                     score += rank < comparison->named ? MOST_SETTINGS : 1;
-        score = 2 * score + case_has_default_parameters(comparison->layout, next);
+        score = 4 * score + 2 * !next->caveats[CAVEAT_BOUND] +
+                case_has_default_parameters(comparison->layout, next);
         if (score > best_score) {
             best_score = score;
             best = next;
