@@ -1,5 +1,5 @@
 # Each example checks its own results.
-foreach(example hello server service)
+foreach(example hello server service quicksort)
   add_executable(example_${example} examples/${example}.c)
   target_link_libraries(example_${example} PRIVATE laneway::laneway)
 endforeach()
@@ -12,3 +12,4 @@ add_test(NAME example_server
          COMMAND sh -c "printf 'status\\nbench compute 1000\\nlanes\\n' | \"$@\"" sh
                  ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_server>)
 add_test(NAME example_service COMMAND example_service)
+add_test(NAME example_quicksort COMMAND example_quicksort)

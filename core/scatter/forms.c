@@ -8,26 +8,28 @@ struct elements {
     void *arg;
 };
 
-static void visit(const struct elements *elements, char *element, size_t from, size_t to)
+static void run_elements(const struct elements *elements, char *element, size_t from, size_t to)
 {
     /* Copied, since fn might write anywhere for all that the compiler knows. */
     struct elements own = *elements;
-    for (size_t index = from; index < to; index++, element += own.size)
+    LW_ATOMIC(int) *stop = lw_loop_stop();
+    for (size_t index = from; index < to && lw_stop_reason(stop) == LW_OK;
+         index++, element += own.size)
         own.fn(element, index, own.arg);
 }
 
-static void visit_array(size_t from, size_t to, void *arg)
+static void run_array_range(size_t from, size_t to, void *arg)
 {
     const struct elements *elements = arg;
-    visit(elements, (char *)elements->container + from * elements->size, from, to);
+    run_elements(elements, (char *)elements->container + from * elements->size, from, to);
 }
 
-static void visit_list(size_t from, size_t to, void *arg)
+static void run_list_range(size_t from, size_t to, void *arg)
 {
     const struct elements *elements = arg;
     for (size_t adjacent = 0; from < to; from += adjacent) {
         char *first = lw_list_span(elements->container, from, &adjacent);
-        visit(elements, first, from, adjacent < to - from ? from + adjacent : to);
+        run_elements(elements, first, from, adjacent < to - from ? from + adjacent : to);
     }
 }
 
@@ -41,8 +43,10 @@ lw_status lw_scatter_slice(lw_scatter *pool, void *array, size_t length, size_t 
         count > length - start)
         return LW_INVALID;
     struct elements elements = {array, element_size, fn, arg};
-    struct lw_job job = {.run = visit_array, .arg = &elements, .start = start, .count = count};
-    return lw_loop_run(pool, &job, (uintptr_t)fn, split);
+    struct lw_loop loop = {
+        .job = {.run = run_array_range, .arg = &elements, .start = start, .count = count},
+        .function = (uintptr_t)fn};
+    return lw_loop_run(pool, &loop, split);
 }
 
 lw_status lw_scatter_each(lw_scatter *pool, void *array, size_t length, size_t element_size,
@@ -57,8 +61,10 @@ lw_status lw_scatter_list(lw_scatter *pool, lw_list *list, lw_element_fn fn, voi
     if (!list)
         return LW_INVALID;
     struct elements elements = {list, lw_list_element_size(list), fn, arg};
-    struct lw_job job = {.run = visit_list, .arg = &elements, .count = lw_list_count(list)};
-    return lw_loop_run(pool, &job, (uintptr_t)fn, split);
+    struct lw_loop loop = {
+        .job = {.run = run_list_range, .arg = &elements, .count = lw_list_count(list)},
+        .function = (uintptr_t)fn};
+    return lw_loop_run(pool, &loop, split);
 }
 
 struct sharable {
@@ -67,13 +73,16 @@ struct sharable {
     void *arg;
 };
 
-static void take_steps(const struct lw_shift *shift, void *arg)
+static void take_steps(const struct lw_part *part, void *arg)
 {
+    (void)part;
     struct sharable task = *(const struct sharable *)arg;
-    while (task.step(shift->member, task.arg))
+    LW_ATOMIC(int) *stop = lw_loop_stop();
+    unsigned thread = lw_nesting.index;
+    while (lw_stop_reason(stop) == LW_OK && task.step(thread, task.arg))
         continue;
-    if (task.finish)
-        task.finish(shift->member, task.arg);
+    if (task.finish && lw_stop_reason(stop) != LW_CLOSED)
+        task.finish(thread, task.arg);
 }
 
 lw_status lw_scatter_share(lw_scatter *pool, lw_step_fn step, lw_finish_fn finish, void *arg)

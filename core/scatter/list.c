@@ -4,6 +4,8 @@
  *
  * A mark is a byte beside an element, saying how many elements are complete from there. Readers
  * follow the marks to find the complete prefix, and remember how far they got. */
+#include "base/sanitizer.h"
+
 #include <laneway/atomics.h>
 #include <laneway/list.h>
 #include <laneway/memory.h>
@@ -13,7 +15,7 @@
 #include <string.h>
 
 /* A segment starts with its marks; as they are a multiple of 64, the elements stay aligned. */
-enum { FIRST_BITS = 6, FIRST_LENGTH = 1 << FIRST_BITS, SEGMENTS = 42, BACK_OFF_NS = 1000 };
+enum { FIRST_BITS = 6, FIRST_LENGTH = 1 << FIRST_BITS, SEGMENTS = 42, APPEND_BACK_OFF_NS = 1000 };
 #define MOST_ELEMENTS (((size_t)FIRST_LENGTH << SEGMENTS) - FIRST_LENGTH)
 
 typedef LW_ATOMIC(uint8_t) mark;
@@ -29,7 +31,7 @@ struct lw_list {
 };
 
 /* An element, and how many there are from it to the end of its segment. */
-struct slot {
+struct list_run {
     mark *marks;
     char *elements;
     size_t room;
@@ -41,68 +43,73 @@ static unsigned segment_of(size_t index)
 }
 
 /* marks is NULL if there is no segment for index yet. */
-static inline struct slot locate(lw_list *list, size_t index)
+static inline struct list_run locate(lw_list *list, size_t index)
 {
     unsigned segment = segment_of(index);
     size_t length = (size_t)FIRST_LENGTH << segment;
     size_t offset = index + FIRST_LENGTH - length;
-    /* Acquire: pairs with the release in grow(), so that the marks are zero. */
+    /* Acquire: pairs with the release in add_segment(), so that the marks are zero. */
     mark *marks = lw_load(&list->segments[segment], LW_ACQUIRE);
-    struct slot slot = {NULL, NULL, length - offset};
+    struct list_run run = {NULL, NULL, length - offset};
     if (marks) {
-        slot.marks = marks + offset;
-        slot.elements = (char *)(marks + length) + offset * list->element_size;
+        lw_sanitizer_acquire(&list->segments[segment]);
+        run.marks = marks + offset;
+        run.elements = (char *)(marks + length) + offset * list->element_size;
     }
-    return slot;
+    return run;
 }
 
-static bool grow(lw_list *list, unsigned segment)
+static bool add_segment(lw_list *list, unsigned segment)
 {
     mark *fresh =
         (mark *)calloc((size_t)FIRST_LENGTH << segment, sizeof(mark) + list->element_size);
     mark *none = NULL;
     if (!fresh)
         return lw_load(&list->segments[segment], LW_RELAXED) != NULL;
+    lw_sanitizer_release(&list->segments[segment]);
     /* Release: pairs with locate(), through which every use of a segment goes. */
     if (!lw_cas(&list->segments[segment], &none, fresh, LW_RELEASE, LW_RELAXED))
         free((void *)fresh);
     return true; /* NOLINT(clang-analyzer-unix.Malloc): the compare-and-set stored it */
 }
 
-static bool has_room(lw_list *list, size_t first, size_t count)
+static bool make_room(lw_list *list, size_t first, size_t count)
 {
     if (count > MOST_ELEMENTS - first)
         return false;
     /* The largest first, so that a hopeless request takes nothing. */
     for (unsigned segment = segment_of(first + count - 1) + 1; segment-- > segment_of(first);)
-        if (lw_unlikely(!lw_load(&list->segments[segment], LW_RELAXED)) && !grow(list, segment))
+        if (lw_unlikely(!lw_load(&list->segments[segment], LW_RELAXED)) &&
+            !add_segment(list, segment))
             return false;
     return true;
 }
 
-static bool reserve(lw_list *list, size_t count, size_t *first)
+static bool reserve_indices(lw_list *list, size_t count, size_t *first)
 {
     for (unsigned lost = 0;; lost++) {
         *first = lw_load(&list->reserved, LW_RELAXED);
-        if (!has_room(list, *first, count))
+        if (!make_room(list, *first, count))
             return false;
         if (lw_cas(&list->reserved, first, *first + count, LW_RELAXED, LW_RELAXED))
             return true;
         /* Leaves the cache line with the winner for a few more appends. */
-        lw_spin((uint64_t)BACK_OFF_NS << (lost < 2 ? lost : 2));
+        lw_spin((uint64_t)APPEND_BACK_OFF_NS << (lost < 2 ? lost : 2));
     }
 }
 
-static void fill(lw_list *list, size_t index, const char *elements, size_t count)
+static void copy_in(lw_list *list, size_t index, const char *elements, size_t count)
 {
     while (count > 0) {
-        struct slot slot = locate(list, index);
-        size_t part = count < slot.room ? count : slot.room;
-        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): reserve() made the segment */
-        memcpy(slot.elements, elements, part * list->element_size);
+        struct list_run run = locate(list, index);
+        size_t part = count < run.room ? count : run.room;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): reserve_indices() made the
+         * segment */
+        memcpy(run.elements, elements, part * list->element_size);
+        lw_sanitizer_release(&list->complete);
         /* Release: pairs with the acquire in lw_list_count. */
         for (size_t at = 0; at < part; at += UINT8_MAX)
-            lw_store(&slot.marks[at], (uint8_t)(part - at < UINT8_MAX ? part - at : UINT8_MAX),
+            lw_store(&run.marks[at], (uint8_t)(part - at < UINT8_MAX ? part - at : UINT8_MAX),
                      LW_RELEASE);
         elements += part * list->element_size;
         index += part;
@@ -134,9 +141,9 @@ lw_status lw_list_append_many(lw_list *list, const void *elements, size_t count,
     size_t first = 0;
     if (count == 0)
         first = lw_load(&list->reserved, LW_RELAXED);
-    else if (!reserve(list, count, &first))
+    else if (!reserve_indices(list, count, &first))
         return LW_NO_MEMORY;
-    fill(list, first, (const char *)elements, count);
+    copy_in(list, first, (const char *)elements, count);
     if (index)
         *index = first;
     return LW_OK;
@@ -167,20 +174,21 @@ size_t lw_list_count(lw_list *list)
         step = marked_at(list, count);
     while (count > known && !lw_cas(&list->complete, &known, count, LW_RELEASE, LW_RELAXED))
         continue;
+    lw_sanitizer_acquire(&list->complete);
     return count;
 }
 
 void *lw_list_span(lw_list *list, size_t index, size_t *adjacent)
 {
     size_t end = list ? lw_load(&list->reserved, LW_RELAXED) : 0;
-    struct slot slot = {NULL, NULL, 0};
+    struct list_run run = {NULL, NULL, 0};
     if (index < end) {
-        slot = locate(list, index);
-        slot.room = slot.room < end - index ? slot.room : end - index;
+        run = locate(list, index);
+        run.room = run.room < end - index ? run.room : end - index;
     }
     if (adjacent)
-        *adjacent = slot.room;
-    return slot.elements;
+        *adjacent = run.room;
+    return run.elements;
 }
 
 void *lw_list_at(lw_list *list, size_t index)
@@ -199,10 +207,10 @@ void lw_list_clear(lw_list *list)
         return;
     size_t end = lw_load(&list->reserved, LW_RELAXED);
     for (size_t index = 0; index < end;) {
-        struct slot slot = locate(list, index);
-        size_t part = slot.room < end - index ? slot.room : end - index;
+        struct list_run run = locate(list, index);
+        size_t part = run.room < end - index ? run.room : end - index;
         for (size_t at = 0; at < part; at++)
-            lw_store(&slot.marks[at], 0, LW_RELAXED);
+            lw_store(&run.marks[at], 0, LW_RELAXED);
         index += part;
     }
     lw_store(&list->reserved, 0, LW_RELAXED);

@@ -2,31 +2,30 @@
 #ifndef LW_SCATTER_LOOP_H
 #define LW_SCATTER_LOOP_H
 
-#include "scatter/crew.h"
-#include "scatter/pace.h"
+#include "scatter/round.h"
 
-struct lw_scatter {
-    struct lw_crew crew;
-
-    /* Whoever sets busy is the caller, and owns the rest. */
-    alignas(LW_CACHE_LINE) LW_ATOMIC(bool) busy;
-    uint64_t last_ticks; /* the latest reading of the clock in any call */
-    size_t probe_shift;  /* a probe is this power of two of a loop */
-    struct lw_pace pace;
+struct lw_loop {
+    /* Of this, set run, arg, assist, start and count. What the caller does alone goes straight to
+     * run with arg, without assist. */
+    struct lw_job job;
+    /* The user's, by which the loop is recognised next time. */
+    uintptr_t function;
+    /* If set, the caller ends with conclude(job.arg), still inside the loop's scope. Not in the
+     * child of a fork, nor while unwinding. */
+    void (*conclude)(void *arg);
 };
 
-/* As lw_scatter_open, on a given machine. */
-lw_scatter *lw_scatter_open_on(const lw_scatter_options *options, const struct lw_machine *machine,
-                               lw_error *error);
+/* May change the job. */
+lw_status lw_loop_run(lw_scatter *pool, struct lw_loop *loop, const lw_split *split);
 
-/* Runs a job of which run, arg, assist, start and count are set, and may change it. What the caller
- * does alone goes straight to run with arg, without assist. function is the user's, by which the
- * loop is recognised next time. */
-lw_status lw_loop_run(lw_scatter *pool, struct lw_job *job, uintptr_t function,
-                      const lw_split *split);
-
-/* Calls assist on the caller and on every worker that comes in time. */
-lw_status lw_loop_share(lw_scatter *pool, void (*assist)(const struct lw_shift *shift, void *arg),
+/* Calls assist on the caller and on every thread that comes in time. Its part may be NULL. */
+lw_status lw_loop_share(lw_scatter *pool, void (*assist)(const struct lw_part *part, void *arg),
                         void *arg);
+
+/* The stop word of the loop whose run, assist or conclude this thread is in. */
+static inline LW_ATOMIC(int) *lw_loop_stop(void)
+{
+    return lw_nesting.scope->stop;
+}
 
 #endif

@@ -6,33 +6,34 @@
 #include <string.h>
 
 enum {
-    FIRST_BYTES = 1024,
+    SINK_FIRST_BYTES = 1024,
     /* A list gets a sink's outputs whenever there are this many, so that they are still in cache
      * and are never all held twice. */
     LIST_CHUNK_BYTES = 32768
 };
 
-struct map {
+struct expansion {
     lw_expand_fn expand;
     void *arg;
     size_t output_size;
     lw_list *list; /* or else collect */
     lw_collect_fn collect;
     pthread_mutex_t collecting;
-    LW_ATOMIC(int) status; /* a failure, which stops every thread; the round's end orders it */
 };
 
 struct lw_sink {
-    alignas(LW_CACHE_LINE) struct map *map;
+    alignas(LW_CACHE_LINE) struct expansion *map;
+    LW_ATOMIC(int) *stop; /* the map's, once it has begun */
     char *bytes;
     size_t used, room, output_size;
     bool failed;
-    alignas(max_align_t) char first[FIRST_BYTES];
+    alignas(max_align_t) char first[SINK_FIRST_BYTES];
 };
 
-static void open_sink(lw_sink *sink, struct map *map)
+static void open_sink(lw_sink *sink, struct expansion *map)
 {
     sink->map = map;
+    sink->stop = NULL;
     sink->bytes = sink->first;
     sink->used = 0;
     sink->room = sizeof sink->first;
@@ -40,14 +41,14 @@ static void open_sink(lw_sink *sink, struct map *map)
     sink->failed = false;
 }
 
-static lw_status fail(lw_sink *sink, lw_status status)
+static lw_status fail_sink(lw_sink *sink, lw_status status)
 {
     sink->failed = true;
-    lw_store(&sink->map->status, status, LW_RELAXED);
+    lw_stop_with(sink->stop, status);
     return status;
 }
 
-static bool grow(lw_sink *sink, size_t more)
+static bool grow_sink(lw_sink *sink, size_t more)
 {
     if (more > PTRDIFF_MAX / 2 - sink->used)
         return false;
@@ -65,9 +66,9 @@ static bool grow(lw_sink *sink, size_t more)
 static inline lw_status put_bytes(lw_sink *sink, const void *bytes, size_t size)
 {
     if (lw_unlikely(!bytes))
-        return fail(sink, LW_INVALID);
-    if (lw_unlikely(size > sink->room - sink->used) && !grow(sink, size))
-        return fail(sink, LW_NO_MEMORY);
+        return fail_sink(sink, LW_INVALID);
+    if (lw_unlikely(size > sink->room - sink->used) && !grow_sink(sink, size))
+        return fail_sink(sink, LW_NO_MEMORY);
     char *end = sink->bytes + sink->used;
     sink->used += size;
     /* With its size known, the copy of an index or a pointer is one instruction and not a call. */
@@ -91,33 +92,39 @@ lw_status lw_sink_put_many(lw_sink *sink, const void *outputs, size_t count)
     if (!sink)
         return LW_INVALID;
     if (__builtin_mul_overflow(count, sink->output_size, &size))
-        return fail(sink, LW_NO_MEMORY);
+        return fail_sink(sink, LW_NO_MEMORY);
     return count > 0 ? put_bytes(sink, outputs, size) : LW_OK;
 }
 
-/* Delivers the sink and leaves it empty. One that failed has a gap, so it is dropped. */
-static void deliver(lw_sink *sink)
+static void stop_collecting(struct expansion **map)
 {
-    struct map *map = sink->map;
-    size_t count = sink->failed ? 0 : sink->used / sink->output_size;
-    if (count > 0 && map->list) {
-        if (lw_list_append_many(map->list, sink->bytes, count, NULL) != LW_OK)
-            (void)fail(sink, LW_NO_MEMORY);
-    } else if (count > 0) {
-        pthread_mutex_lock(&map->collecting);
-        map->collect(sink->bytes, count, map->arg);
-        pthread_mutex_unlock(&map->collecting);
-    }
-    sink->used = 0;
+    pthread_mutex_unlock(&(*map)->collecting);
 }
 
-/* May be called again. */
-static void close_sink(lw_sink *sink)
+/* Delivers the sink and leaves it empty. One that failed has a gap, so it is dropped, as is one in
+ * the child of a fork. */
+static void deliver_sink(void *arg)
 {
-    deliver(sink);
+    lw_sink *sink = arg;
+    struct expansion *map = sink->map;
+    size_t count = sink->used / sink->output_size;
+    sink->used = 0;
+    if (count == 0 || sink->failed || lw_stop_reason(sink->stop) == LW_CLOSED)
+        return;
+    if (map->list) {
+        if (lw_list_append_many(map->list, sink->bytes, count, NULL) != LW_OK)
+            (void)fail_sink(sink, LW_NO_MEMORY);
+        return;
+    }
+    pthread_mutex_lock(&map->collecting);
+    __attribute__((cleanup(stop_collecting), unused)) struct expansion *locked = map;
+    map->collect(sink->bytes, count, map->arg);
+}
+
+static void free_sink(lw_sink *sink)
+{
     if (sink->bytes != sink->first)
         free(sink->bytes);
-    sink->bytes = sink->first;
 }
 
 static void expand_range(size_t from, size_t to, void *arg)
@@ -125,41 +132,41 @@ static void expand_range(size_t from, size_t to, void *arg)
     lw_sink *sink = arg;
     lw_expand_fn expand = sink->map->expand;
     void *expand_arg = sink->map->arg;
-    if (lw_load(&sink->map->status, LW_RELAXED) != LW_OK)
-        return;
+    LW_ATOMIC(int) *stop = sink->stop = lw_loop_stop();
     size_t enough = sink->map->list ? LIST_CHUNK_BYTES : SIZE_MAX;
-    for (size_t index = from; index < to && !sink->failed; index++) {
+    for (size_t index = from; index < to && lw_stop_reason(stop) == LW_OK; index++) {
         expand(index, sink, expand_arg);
         if (lw_unlikely(sink->used >= enough))
-            deliver(sink);
+            deliver_sink(sink);
     }
 }
 
 /* arg is the caller's sink, which may already hold what the caller did alone. */
-static void assist(const struct lw_shift *shift, void *arg)
+static void assist_map(const struct lw_part *part, void *arg)
 {
-    lw_sink own;
-    lw_sink *sink = arg;
-    if (shift->member > 0) {
-        open_sink(&own, sink->map);
-        sink = &own;
-    }
-    lw_shift_run(shift, sink);
-    close_sink(sink);
+    lw_sink *callers = arg;
+    __attribute__((cleanup(free_sink))) lw_sink own;
+    open_sink(&own, callers->map);
+    lw_sink *sink = part->member == part->round->caller ? callers : &own;
+    lw_part_run(part, sink);
+    deliver_sink(sink);
 }
 
-static lw_status run_map(lw_scatter *pool, size_t start, size_t count, struct map *map,
+static lw_status run_map(lw_scatter *pool, size_t start, size_t count, struct expansion *map,
                          const lw_split *split)
 {
     if (map->output_size == 0)
         return LW_INVALID;
-    lw_sink sink;
+    __attribute__((cleanup(free_sink))) lw_sink sink;
     open_sink(&sink, map);
-    struct lw_job job = {
-        .run = expand_range, .arg = &sink, .assist = assist, .start = start, .count = count};
-    lw_status status = lw_loop_run(pool, &job, (uintptr_t)map->expand, split);
-    close_sink(&sink);
-    return status != LW_OK ? status : (lw_status)lw_load(&map->status, LW_RELAXED);
+    struct lw_loop loop = {.job = {.run = expand_range,
+                                   .arg = &sink,
+                                   .assist = assist_map,
+                                   .start = start,
+                                   .count = count},
+                           .function = (uintptr_t)map->expand,
+                           .conclude = deliver_sink};
+    return lw_loop_run(pool, &loop, split);
 }
 
 lw_status lw_scatter_map(lw_scatter *pool, size_t start, size_t count, lw_expand_fn expand,
@@ -168,11 +175,11 @@ lw_status lw_scatter_map(lw_scatter *pool, size_t start, size_t count, lw_expand
 {
     if (!collect)
         return LW_INVALID;
-    struct map map = {.expand = expand,
-                      .arg = arg,
-                      .output_size = output_size,
-                      .collect = collect,
-                      .collecting = PTHREAD_MUTEX_INITIALIZER};
+    struct expansion map = {.expand = expand,
+                            .arg = arg,
+                            .output_size = output_size,
+                            .collect = collect,
+                            .collecting = PTHREAD_MUTEX_INITIALIZER};
     lw_status status = run_map(pool, start, count, &map, split);
     pthread_mutex_destroy(&map.collecting);
     return status;
@@ -181,9 +188,9 @@ lw_status lw_scatter_map(lw_scatter *pool, size_t start, size_t count, lw_expand
 lw_status lw_scatter_map_to_list(lw_scatter *pool, size_t start, size_t count, lw_expand_fn expand,
                                  lw_list *outputs, void *arg, const lw_split *split)
 {
-    struct map map = {.expand = expand,
-                      .arg = arg,
-                      .output_size = lw_list_element_size(outputs),
-                      .list = outputs};
+    struct expansion map = {.expand = expand,
+                            .arg = arg,
+                            .output_size = lw_list_element_size(outputs),
+                            .list = outputs};
     return run_map(pool, start, count, &map, split);
 }

@@ -11,7 +11,9 @@ enum {
     FIRST_TRIAL_PERIOD = 8,
     LAST_TRIAL_PERIOD = 2048,
     /* However long the loop, more claims than this would not balance it any better. */
-    MOST_CLAIMS_IN_A_HOME = 256
+    MOST_CLAIMS_IN_A_HOME = 256,
+    MOST_TIMED_UNITS = 32768,
+    LEAST_PIECE_BITS = 2
 };
 
 /* Waking the workers takes a few microseconds, so it waits until that is a few percent. */
@@ -22,7 +24,12 @@ enum {
 /* The most that a shared call may take, against one alone. Apart, so that a tie does not flap. */
 #define MARGIN_TO_START 0.85f
 #define MARGIN_TO_STAY 0.92f
-#define UNKNOWN_NS 1e6f
+/* A piece of a kept call costs about 5 ns, and no thread can help with one that has begun. */
+#define PIECE_NS 256.0f
+/* A very long call buys this many with small pieces for each millisecond that it took, which then
+ * cost a few percent of it. The limit is for a pause that only looked like a long call. */
+#define FINE_CALLS_FOR_EACH_MS 400.0f
+#define MOST_FINE_CALLS 100000.0f
 
 struct lw_site *lw_pace_find(struct lw_pace *pace, struct lw_site *set, uintptr_t key)
 {
@@ -86,6 +93,9 @@ static void record_heavy(struct lw_site *site, enum lw_way way, float ns)
     site->heavy_calls = (uint8_t)(earned < MOST_HEAVY_CALLS ? earned : MOST_HEAVY_CALLS);
     site->heavy_echo = MOST_HEAVY_CALLS;
     site->heavy_ns = ns;
+    float fine = ns >= 1e6f ? ns * (FINE_CALLS_FOR_EACH_MS / 1e6f) : 0;
+    if (fine > (float)site->fine_calls)
+        site->fine_calls = (uint32_t)(fine < MOST_FINE_CALLS ? fine : MOST_FINE_CALLS);
 }
 
 /* Sharing takes more CPUs and has the longer tail, so it must win clearly. */
@@ -128,10 +138,14 @@ static void record_middling(struct lw_site *site, enum lw_way way, bool helped, 
     }
 }
 
-void lw_pace_record(const struct lw_pace *pace, struct lw_site *site, enum lw_way way, bool helped,
-                    size_t count, float ns)
+void lw_pace_record(const struct lw_pace *pace, struct lw_site *site, enum lw_way way,
+                    unsigned helpers, size_t count, float ns)
 {
     site->latest_ns = ns + 1;
+    site->helpers = (uint16_t)helpers;
+    site->fine_calls -= site->fine_calls > 0;
+    site->piece_bits =
+        (uint8_t)(63 - __builtin_clzll((uint64_t)(ns / PIECE_NS) | 1 << LEAST_PIECE_BITS));
     site->heavy_echo -= site->heavy_echo > 0;
     site->wary_calls -= site->wary_calls > 0;
     if (ns >= LW_PACE_HEAVY_NS)
@@ -139,19 +153,19 @@ void lw_pace_record(const struct lw_pace *pace, struct lw_site *site, enum lw_wa
     else if (site->heavy_calls > 0)
         site->heavy_calls--;
     else
-        record_middling(site, way, helped, count, ns);
+        record_middling(site, way, helpers > 0, count, ns);
 
     bool settled = site->way == LW_ALONE && site->trial_calls == 0 && site->heavy_echo == 0 &&
                    site->wary_calls == 0 && site->until_trial > LW_PACE_SAMPLES;
-    site->quiet_ticks =
-        settled ? (uint32_t)((2 * ns + 2 * LW_PACE_LIGHT_NS) / pace->ns_per_tick) : 0;
+    site->quiet_cycles =
+        settled ? (uint32_t)((2 * ns + 2 * LW_PACE_LIGHT_NS) / pace->ns_per_cycle) : 0;
 }
 
 float lw_pace_expect(const struct lw_site *site)
 {
     if (site->heavy_calls > 0)
         return site->heavy_ns;
-    return site->latest_ns > 0 ? site->latest_ns : UNKNOWN_NS;
+    return site->latest_ns > 0 ? site->latest_ns : LW_PACE_UNKNOWN_NS;
 }
 
 static uint16_t units_in(float fraction, float home)
@@ -160,21 +174,23 @@ static uint16_t units_in(float fraction, float home)
     return units > 1 ? (uint16_t)units : 1;
 }
 
-void lw_pace_divide(struct lw_job *job, unsigned members, float ns)
+void lw_pace_divide(struct lw_job *job, unsigned members, unsigned threads, float ns)
 {
-    job->shift = 0;
+    job->unit_bits = 0;
     size_t batches = lw_job_units(job);
-    if (batches > LW_MOST_UNITS)
-        job->shift = (uint16_t)(64 - __builtin_clzll((batches - 1) / LW_MOST_UNITS));
+    size_t most_units = job->batch ? LW_MOST_UNITS : MOST_TIMED_UNITS;
+    if (batches > most_units)
+        job->unit_bits = (uint8_t)(64 - __builtin_clzll((batches - 1) / most_units));
     job->head = job->least = job->most = 1;
     if (job->batch)
         return;
 
-    float home = (float)lw_job_units(job) / (float)members;
-    float longest = LONGEST_CLAIM_NS / ns;
-    job->least = units_in(SHORTEST_CLAIM_NS / ns, home);
-    job->most = units_in(
-        longest * MOST_CLAIMS_IN_A_HOME > 1 ? longest : 1.0f / MOST_CLAIMS_IN_A_HOME, home);
+    float units = (float)lw_job_units(job);
+    float share = units / (float)threads;
+    uint16_t by_time = units_in(LONGEST_CLAIM_NS / ns, share);
+    uint16_t by_count = units_in(1.0f / MOST_CLAIMS_IN_A_HOME, units / (float)members);
+    job->least = units_in(SHORTEST_CLAIM_NS / ns, share);
+    job->most = by_time > by_count ? by_time : by_count;
     /* The caller starts first, so it has a little more to do. */
-    job->head = units_in(0.25f * SHORTEST_CLAIM_NS / ns, home);
+    job->head = units_in(0.25f * SHORTEST_CLAIM_NS / ns, share);
 }

@@ -1,11 +1,12 @@
 /* What past calls say about a loop: whether to share it, and how finely. Arithmetic only; it reads
- * no clock, and belongs to the pool's one caller.
+ * no clock, and each slot has its own.
  *
  * A site is one function at one size, to a power of two. Its calls are of three kinds:
  *   heavy     worth waking the workers for, and always shared
  *   middling  shared only with workers that are awake, and only if trials show that to be faster
  *   light     shorter than any hand-off, and never shared
- * History can be wrong, so loop.c also watches the clock during every call that it keeps. */
+ * History can be wrong, so loop.c and the monitor also watch every call that stays on its caller.
+ */
 #ifndef LW_SCATTER_PACE_H
 #define LW_SCATTER_PACE_H
 
@@ -13,16 +14,21 @@
 
 #define LW_PACE_LIGHT_NS 500.0f
 #define LW_PACE_HEAVY_NS 30000.0f
+/* What to expect of a call that there is no telling about. */
+#define LW_PACE_UNKNOWN_NS 1e6f
 
 enum lw_way { LW_ALONE, LW_SHARED };
 
 struct lw_site {
-    uintptr_t key;        /* 0 if unused */
-    float latest_ns;      /* the last call that was timed; 0 if there has been none */
-    float heavy_ns;       /* the last heavy one */
-    float item_ns[2];     /* for each way, the least time for one item in its last few calls */
-    float unhelped_ns;    /* run alone in quick succession, because the workers were asleep */
-    uint32_t quiet_ticks; /* while calls come closer together than this, they need no timing */
+    uintptr_t key;         /* 0 if unused */
+    float latest_ns;       /* the last call that was timed; 0 if there has been none */
+    float heavy_ns;        /* the last heavy one */
+    float item_ns[2];      /* for each way, the least time for one item in its last few calls */
+    float unhelped_ns;     /* run alone in quick succession, because the workers were asleep */
+    uint32_t quiet_cycles; /* while calls come closer together than this, they need no timing */
+    uint32_t fine_calls;   /* to run in small pieces, since one was very long */
+    uint16_t helpers;      /* in the last call that was timed */
+    uint8_t piece_bits;    /* a kept call has at most this power of two of pieces, unless fine */
     uint16_t until_trial, trial_period; /* in calls */
     uint8_t heavy_calls;                /* to share before the site counts as light again */
     uint8_t heavy_echo;                 /* calls for which another heavy one is a recurrence */
@@ -40,7 +46,7 @@ enum {
 };
 
 struct lw_pace {
-    float ns_per_tick;
+    float ns_per_cycle;
     unsigned evictions;
     struct lw_site sites[1 << LW_PACE_SET_BITS][LW_PACE_SET_SIZE];
 };
@@ -56,32 +62,35 @@ static inline struct lw_site *lw_pace_site(struct lw_pace *pace, uintptr_t funct
     return lw_likely(set->key == key) ? set : lw_pace_find(pace, set, key);
 }
 
-/* Should this call be shared from the start? idle_ns is the time since the pool's last call. */
+/* Should this call be shared from the start? idle_ns is the time since the last call at this level.
+ */
 enum lw_way lw_pace_choose(struct lw_site *site, size_t count, bool workers_asleep, float idle_ns);
 
-/* Records a call, or the end of one: count items in ns. way is how it began, and helped says that
- * a worker took part. */
-void lw_pace_record(const struct lw_pace *pace, struct lw_site *site, enum lw_way way, bool helped,
-                    size_t count, float ns);
+/* Records a call, or the end of one: count items in ns. way is how it began, and helpers is how
+ * many other threads took part. */
+void lw_pace_record(const struct lw_pace *pace, struct lw_site *site, enum lw_way way,
+                    unsigned helpers, size_t count, float ns);
 
-/* Records a call that came within quiet_ticks, and so was not timed. */
+/* Records a call that came within quiet_cycles, and so was not timed. */
 static inline void lw_pace_skip(struct lw_site *site)
 {
+    site->fine_calls -= site->fine_calls > 0;
     if (--site->until_trial <= LW_PACE_SAMPLES)
-        site->quiet_ticks = 0;
+        site->quiet_cycles = 0;
 }
 
 /* Records a longer gap, which may have hidden a heavy call. */
 static inline void lw_pace_doubt(struct lw_site *site)
 {
     site->wary_calls = LW_PACE_SAMPLES;
-    site->quiet_ticks = 0;
+    site->quiet_cycles = 0;
 }
 
 /* How long a shared call of this site is likely to take. */
 float lw_pace_expect(const struct lw_site *site);
 
-/* Sets the job's units and claims, for members to finish it in about ns. */
-void lw_pace_divide(struct lw_job *job, unsigned members, float ns);
+/* Sets the units and claims of a job that takes that many threads about ns, in a pool of members.
+ */
+void lw_pace_divide(struct lw_job *job, unsigned members, unsigned threads, float ns);
 
 #endif

@@ -1,4 +1,4 @@
-foreach(subject forms list loops pace placement team)
+foreach(subject forms join list loops pace placement process reduce stress team)
   laneway_test(scatter_${subject} ${subject}.c)
   target_link_libraries(scatter_${subject} PRIVATE laneway_test_support)
 endforeach()
@@ -9,4 +9,32 @@ target_link_options(
   scatter_no_memory PRIVATE
   LINKER:--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=pthread_create)
 
-target_link_options(scatter_pace PRIVATE LINKER:--wrap=lw_crew_offer)
+target_link_options(scatter_pace PRIVATE LINKER:--wrap=lw_round_open,--wrap=lw_monitor_wake)
+target_link_libraries(scatter_process PRIVATE m)
+# So that the arithmetic stays on its side of a change of mode.
+target_compile_options(scatter_process PRIVATE -frounding-math)
+
+if(LANEWAY_HAVE_CXX)
+  add_executable(scatter_exceptions exceptions.cpp)
+  target_link_libraries(scatter_exceptions PRIVATE laneway)
+  add_test(NAME scatter_exceptions COMMAND scatter_exceptions)
+endif()
+
+if(LANEWAY_SANITIZE OR LANEWAY_FUZZ OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+include(CheckCSourceRuns)
+set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
+check_c_source_runs("int main(void) { return 0; }" LANEWAY_TSAN_RUNS)
+if(LANEWAY_TSAN_RUNS)
+  add_executable(scatter_sanitized_user sanitized_user.c)
+  target_compile_options(scatter_sanitized_user PRIVATE -fsanitize=thread)
+  target_link_options(scatter_sanitized_user PRIVATE -fsanitize=thread)
+  target_link_libraries(scatter_sanitized_user PRIVATE laneway)
+  add_test(NAME scatter_sanitized_user COMMAND scatter_sanitized_user)
+  foreach(call loop join)
+    add_test(NAME scatter_sanitized_race_in_${call} COMMAND scatter_sanitized_user ${call})
+    set_tests_properties(scatter_sanitized_race_in_${call}
+                         PROPERTIES PASS_REGULAR_EXPRESSION "Location is global 'raced'")
+  endforeach()
+endif()

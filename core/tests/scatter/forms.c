@@ -279,14 +279,61 @@ TEST(every_thread_steps_a_sharable_task_until_it_ends_and_then_finishes_once)
 
 static bool share_again(unsigned thread, void *pool)
 {
-    (void)thread;
-    check_sharing(pool, 1);
+    if (thread == 0)
+        check_sharing(pool, SHARERS);
     return false;
 }
 
-TEST(a_nested_sharable_task_runs_inline)
+TEST(a_nested_sharable_task_gets_every_thread)
 {
     lw_scatter *pool = open_pool(SHARERS);
     assert_ok(lw_scatter_share(pool, share_again, NULL, pool));
+    lw_scatter_close(pool);
+}
+
+static bool step_for_ever(unsigned thread, void *arg)
+{
+    meet(&((struct crowd *)arg)->meeting);
+    if (thread == 1)
+        lw_scatter_stop();
+    return true;
+}
+
+static void count_finish(unsigned thread, void *arg)
+{
+    (void)thread;
+    count_up(&((struct crowd *)arg)->inside);
+}
+
+TEST(a_stopped_sharable_task_still_finishes_on_each_thread)
+{
+    lw_scatter *pool = open_pool(2);
+    struct crowd crowd = {.meeting = {2, 0}};
+    assert_status(lw_scatter_share(pool, step_for_ever, count_finish, &crowd), LW_CANCELLED);
+    assert_int_equal(count_of(&crowd.inside), 2);
+    lw_scatter_close(pool);
+}
+
+static void put_until_ten(size_t index, lw_sink *sink, void *puts)
+{
+    assert_ok(lw_sink_put(sink, &index));
+    if (count_up(puts) >= 10)
+        lw_scatter_stop();
+}
+
+TEST(a_stopped_map_delivers_what_was_put)
+{
+    lw_scatter *pool = open_pool(3);
+    lw_list *list = lw_list_new(sizeof(size_t));
+    for (size_t s = 0; s < COUNT_OF(splits); s++) {
+        counter puts = 0;
+        lw_list_clear(list);
+        assert_status(
+            lw_scatter_map_to_list(pool, 0, INPUTS, put_until_ten, list, &puts, &splits[s]),
+            LW_CANCELLED);
+        assert_in_range(count_of(&puts), 11, 13);
+        assert_int_equal(lw_list_count(list), count_of(&puts));
+    }
+    lw_list_free(list);
     lw_scatter_close(pool);
 }

@@ -1,11 +1,9 @@
 /* The engine, through lw_scatter_for. */
 #include "pools.h"
-#include "scatter/loop.h"
+#include "scatter/pool.h"
 
 #include <string.h>
-#include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
 TEST(each_index_runs_once_whatever_the_count_split_and_width)
 {
@@ -63,6 +61,21 @@ TEST(invalid_options_are_refused_with_the_reason)
     assert_non_null(strstr(error.message, "1024"));
     assert_null(lw_scatter_open(&(lw_scatter_options){.pin = (lw_pinning)7}, &error));
     assert_non_null(strstr(error.message, "pin"));
+
+    static const struct {
+        lw_scatter_options options;
+        const char *named;
+    } cases[] = {{{.stack_size = 100}, "stack_size"},
+                 {{.stack_size = SIZE_MAX}, "stack_size"},
+                 {{.nice = 20}, "nice"},
+                 {{.cpus = "3-x"}, "3-x"},
+                 {{.cpus = "8191"}, "8191"},
+                 {{.reserved = {0, 1}}, "reserved"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_null(lw_scatter_open(&cases[i].options, &error));
+        assert_status(error.status, LW_INVALID);
+        assert_non_null(strstr(error.message, cases[i].named));
+    }
 }
 
 TEST(every_thread_takes_part_even_after_sleeping)
@@ -71,7 +84,7 @@ TEST(every_thread_takes_part_even_after_sleeping)
     for (size_t i = 0; i < scaled(50, 5000); i++) {
         check_all_threads_take_part(pool);
         if (i % 2)
-            EVENTUALLY(lw_team_asleep(&pool->crew.workers));
+            EVENTUALLY(lw_team_asleep(&pool->idle));
     }
     lw_scatter_close(pool);
 }
@@ -116,6 +129,115 @@ TEST(the_rest_of_a_stuck_threads_range_is_stolen)
     lw_scatter_close(pool);
 }
 
+TEST(with_a_batch_of_one_no_item_holds_back_another_at_any_count_or_threshold)
+{
+    static const size_t counts[] = {20, 40000, 140000};
+    for (size_t threshold = 0; threshold < 2; threshold++) {
+        for (size_t c = 0; c < COUNT_OF(counts); c++) {
+            lw_scatter *pool = open_pool(2);
+            for (size_t index = 0; index < counts[c]; index += counts[c] / 2 - 1)
+                assert_ok(lw_scatter_for(pool, 0, counts[c], wait_for_all_the_rest,
+                                         &(struct stuck){index, counts[c], 0},
+                                         &(lw_split){threshold, 1}));
+            lw_scatter_close(pool);
+        }
+    }
+}
+
+/* Cheap, until it is given two items that wait for each other. */
+struct turncoat {
+    size_t slow[2];
+    struct meeting meeting;
+    counter items;
+};
+
+static void meet_at_slow_items(size_t from, size_t to, void *arg)
+{
+    struct turncoat *loop = arg;
+    lw_fetch_add(&loop->items, (uint32_t)(to - from), LW_RELAXED);
+    for (int i = 0; i < 2; i++)
+        if (from <= loop->slow[i] && loop->slow[i] < to)
+            meet(&loop->meeting);
+}
+
+static void run_turncoat(lw_scatter *pool, size_t count, size_t first_slow, size_t second_slow)
+{
+    struct turncoat loop = {{first_slow, second_slow}, {2, 0}, 0};
+    assert_ok(lw_scatter_for(pool, 0, count, meet_at_slow_items, &loop, NULL));
+    assert_int_equal(count_of(&loop.items), count);
+}
+
+TEST(a_loop_that_has_long_been_cheap_is_shared_in_the_call_where_it_turns_slow)
+{
+    static const size_t cases[][3] = {{2, 0, 1}, {1000, 0, 999}, {1000, 300, 999}};
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        const size_t *shape = cases[i / 2];
+        lw_scatter *pool = open_pool(2);
+        for (int call = 0; call < 3000; call++)
+            run_turncoat(pool, shape[0], SIZE_MAX, SIZE_MAX);
+        if (i % 2)
+            EVENTUALLY(lw_load(&pool->monitor.state, LW_RELAXED) == LW_MONITOR_ASLEEP);
+        run_turncoat(pool, shape[0], shape[1], shape[2]);
+        lw_scatter_close(pool);
+    }
+}
+
+struct search {
+    size_t wanted;
+    counter tried;
+};
+
+static void try_element(void *element, size_t index, void *arg)
+{
+    (void)element;
+    struct search *search = arg;
+    count_up(&search->tried);
+    if (index == search->wanted)
+        lw_scatter_stop();
+    else if (lw_scatter_thread_index() != 0)
+        EVENTUALLY(lw_scatter_stopped());
+}
+
+TEST(a_stopped_loop_begins_no_more_items_and_the_next_is_whole)
+{
+    static char array[100000];
+    static const lw_split splits[] = {{0, 0}, {1, 0}, {1, 1}, {0, 3}, {SIZE_MAX, 0}, {SIZE_MAX, 3}};
+    for (unsigned threads = 1; threads <= 3; threads += 2) {
+        lw_scatter *pool = open_pool(threads);
+        for (size_t s = 0; s < COUNT_OF(splits); s++) {
+            struct search search = {0, 0};
+            assert_status(
+                lw_scatter_each(pool, array, sizeof array, 1, try_element, &search, &splits[s]),
+                LW_CANCELLED);
+            assert_in_range(count_of(&search.tried), 1, threads);
+            check_loop(pool, 0, 1000, &splits[s]);
+        }
+        lw_scatter_close(pool);
+    }
+    lw_scatter_stop();
+    assert_false(lw_scatter_stopped());
+}
+
+static void stop_on_a_helper(size_t from, size_t to, void *ranges)
+{
+    (void)from;
+    (void)to;
+    count_up(ranges);
+    if (lw_scatter_thread_index() != 0)
+        lw_scatter_stop();
+    EVENTUALLY(lw_scatter_stopped());
+}
+
+TEST(a_helper_can_stop_the_caller)
+{
+    lw_scatter *pool = open_pool(2);
+    counter ranges = 0;
+    assert_status(lw_scatter_for(pool, 0, 1000, stop_on_a_helper, &ranges, ONE_BY_ONE),
+                  LW_CANCELLED);
+    assert_in_range(count_of(&ranges), 1, 2);
+    lw_scatter_close(pool);
+}
+
 static void alternate(lw_scatter *pool, size_t loops)
 {
     uint64_t random = 1;
@@ -134,58 +256,14 @@ TEST(no_late_worker_touches_a_finished_loop_or_carries_an_index_into_the_next)
     }
 }
 
-TEST(a_seat_left_empty_for_four_billion_rounds_gets_its_work)
+TEST(a_seat_that_had_no_work_in_one_round_gets_its_work_in_the_next)
 {
-    lw_scatter *pool = open_pool(1);
-    struct lw_round *round = &pool->crew.round;
-    for (uint64_t number = 0; number <= UINT64_C(1) << 32; number += UINT64_C(1) << 31) {
-        struct lw_job job = {.run = add_length, .count = number == UINT64_C(1) << 31 ? 0 : 9};
-        LW_ATOMIC(size_t) total = 0;
-        job.least = job.most = 1;
-        lw_store(&round->number, number - 1, LW_RELAXED);
-        lw_shift_run(&(struct lw_shift){round, 0, NULL, lw_round_open(round, &job)}, &total);
-        assert_int_equal(lw_load(&total, LW_RELAXED), job.count);
+    lw_scatter *pool = open_pool(8);
+    for (size_t idle_rounds = 0; idle_rounds < 4; idle_rounds++) {
+        for (size_t round = 0; round < idle_rounds; round++)
+            check_loop(pool, 0, 2, ONE_BY_ONE);
+        check_loop(pool, 0, 100, ONE_BY_ONE);
     }
-    lw_scatter_close(pool);
-}
-
-struct nest {
-    lw_scatter *pool;
-    struct meeting meeting;
-};
-
-static void run_nested(size_t from, size_t to, void *arg)
-{
-    struct nest *nest = arg;
-    meet_in_range(from, to, &nest->meeting);
-    check_runs_inline(nest->pool, 1);
-    check_loop(nest->pool, from, 100, ALWAYS);
-}
-
-TEST(a_nested_call_runs_inline_on_the_caller_and_on_workers)
-{
-    struct nest nest = {open_pool(3), {3, 0}};
-    assert_ok(lw_scatter_for(nest.pool, 0, 3, run_nested, &nest, ONE_BY_ONE));
-    lw_scatter_close(nest.pool);
-}
-
-static void *call_inline(void *pool)
-{
-    check_runs_inline(pool, 1);
-    return NULL;
-}
-
-static void call_from_another_thread(size_t from, size_t to, void *pool)
-{
-    (void)to;
-    if (from == 0)
-        join_thread(start_thread(call_inline, pool));
-}
-
-TEST(a_second_caller_runs_inline)
-{
-    lw_scatter *pool = open_pool(3);
-    assert_ok(lw_scatter_for(pool, 0, 2, call_from_another_thread, pool, ONE_BY_ONE));
     lw_scatter_close(pool);
 }
 
@@ -234,85 +312,25 @@ TEST(an_idle_pool_uses_no_cpu)
 {
     lw_scatter *pool = open_pool(2);
     check_all_threads_take_part(pool);
-    EVENTUALLY(lw_team_asleep(&pool->crew.workers));
+    EVENTUALLY(lw_team_asleep(&pool->idle));
     bool idle = false;
     for (int attempt = 0; attempt < 10 && !idle; attempt++)
-        idle = used_no_cpu_for_a_while(pool->crew.members[1].thread);
+        idle = used_no_cpu_for_a_while(pool->placement.members[1].thread);
     assert_true(idle);
+    check_loop(pool, 0, 100, NULL);
+    EVENTUALLY(lw_load(&pool->monitor.state, LW_RELAXED) == LW_MONITOR_ASLEEP);
+    EVENTUALLY(used_no_cpu_for_a_while(pool->monitor.thread));
     lw_scatter_close(pool);
 }
 
 TEST(pools_open_and_close_with_or_without_work)
 {
     for (size_t i = 0; i < scaled(300, 10000); i++) {
-        lw_scatter *pool = lw_scatter_open(&(lw_scatter_options){3, LW_PINNING_OFF, 0}, NULL);
+        lw_scatter *pool =
+            lw_scatter_open(&(lw_scatter_options){.threads = 3, .pin = LW_PINNING_OFF}, NULL);
         assert_non_null(pool);
         if (i % 2)
             check_loop(pool, 0, 10, ALWAYS);
         lw_scatter_close(pool);
     }
-}
-
-static void assert_exits_well(pid_t child)
-{
-    int status = -1;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-}
-
-static bool count_one_step(unsigned thread, void *steps)
-{
-    assert_int_equal(thread, 0);
-    return count_up(steps) < 2;
-}
-
-TEST(the_child_of_a_fork_runs_loops_alone_and_can_close_the_pool)
-{
-    lw_scatter *pool = open_pool(3);
-    check_all_threads_take_part(pool);
-    EVENTUALLY(lw_team_asleep(&pool->crew.workers));
-    pid_t child = fork();
-    if (child == 0) {
-        counter steps = 0;
-        check_loop(pool, 0, 1000, ALWAYS);
-        check_loop(pool, 0, 2, NULL);
-        assert_ok(lw_scatter_share(pool, count_one_step, NULL, &steps));
-        assert_int_equal(count_of(&steps), 3);
-        lw_scatter_close(pool);
-        _exit(0);
-    }
-    assert_exits_well(child);
-    check_all_threads_take_part(pool);
-    lw_scatter_close(pool);
-}
-
-struct forker {
-    struct meeting before;
-    struct gate after;
-    pid_t child;
-};
-
-static void fork_while_a_worker_is_inside(size_t from, size_t to, void *arg)
-{
-    struct forker *forker = arg;
-    meet_in_range(from, to, &forker->before);
-    if (from > 0) {
-        gate_pass(&forker->after);
-    } else {
-        forker->child = fork();
-        gate_open(&forker->after);
-    }
-}
-
-TEST(a_child_forked_inside_a_shared_loop_gets_closed_and_not_a_hang)
-{
-    lw_scatter *pool = open_pool(2);
-    struct forker forker = {.before = {2, 0}};
-    lw_status status =
-        lw_scatter_for(pool, 0, 2, fork_while_a_worker_is_inside, &forker, ONE_BY_ONE);
-    if (forker.child == 0)
-        _exit(status != LW_CLOSED);
-    assert_ok(status);
-    assert_exits_well(forker.child);
-    lw_scatter_close(pool);
 }

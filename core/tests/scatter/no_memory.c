@@ -61,7 +61,8 @@ TEST(opening_a_pool_fails_cleanly)
     for (long nth = 1;; nth++) {
         lw_error error;
         fail_the(nth);
-        lw_scatter *pool = lw_scatter_open(&(lw_scatter_options){3, LW_PINNING_ON, 0}, &error);
+        lw_scatter *pool =
+            lw_scatter_open(&(lw_scatter_options){.threads = 3, .pin = LW_PINNING_ON}, &error);
         if (!has_failed()) {
             assert_true(nth > 8);
             check_all_threads_take_part(pool);
@@ -125,6 +126,98 @@ TEST(a_map_is_either_whole_or_reported_as_short)
         assert_true(failures >= 5);
     }
     lw_scatter_close(pool);
+}
+
+static void add_indices(size_t from, size_t to, void *sum, void *folded)
+{
+    for (size_t i = from; i < to; i++) {
+        *(size_t *)sum += i + 1;
+        lw_fetch_add((LW_ATOMIC(size_t) *)folded, i + 1, LW_RELAXED);
+    }
+}
+
+static void add_sums(void *into, const void *from, void *arg)
+{
+    (void)arg;
+    *(size_t *)into += *(const size_t *)from;
+}
+
+TEST(a_reduction_is_either_whole_or_reported_as_short)
+{
+    enum { COUNT = 2000 };
+    lw_scatter *pool = open_pool(3);
+    unsigned failures = 0;
+    for (long nth = 1; nth < 60; nth++) {
+        size_t sum = 0;
+        LW_ATOMIC(size_t) folded = 0;
+        fail_the(nth / 2 + 1);
+        lw_status status = lw_scatter_reduce(pool, 0, COUNT, &sum, sizeof sum, add_indices,
+                                             add_sums, &folded, nth % 2 ? ONE_BY_ONE : NULL);
+        assert_status(status, has_failed() ? LW_NO_MEMORY : LW_OK);
+        assert_int_equal(sum, lw_load(&folded, LW_RELAXED));
+        assert_int_equal(sum == COUNT * (COUNT + 1) / 2, status == LW_OK);
+        failures += status != LW_OK;
+    }
+    assert_true(failures >= 10);
+    lw_scatter_close(pool);
+}
+
+/* With no allocation of its own, so that each failure is the library's. */
+static void nest_everything(size_t from, size_t to, void *pool)
+{
+    for (size_t i = from; i < to; i++) {
+        union {
+            struct visits visits;
+            char room[sizeof(struct visits) + 50];
+        } inner = {.room = {0}};
+        inner.visits.count = 50;
+        assert_ok(lw_scatter_for(pool, 0, 50, visit_range, &inner.visits, ALWAYS));
+        for (size_t index = 0; index < 50; index++)
+            assert_int_equal(inner.visits.times[index], 1);
+        check_joins(pool, 200);
+    }
+}
+
+static void join_and_loop(void *pool)
+{
+    check_joins(pool, 200);
+    assert_ok(lw_scatter_for(pool, 0, 4, nest_everything, pool, ONE_BY_ONE));
+}
+
+struct second_caller {
+    lw_scatter *pool;
+    struct gate start;
+    pthread_t thread;
+};
+
+static void *call_when_told(void *arg)
+{
+    struct second_caller *second = arg;
+    gate_pass(&second->start);
+    join_and_loop(second->pool);
+    return NULL;
+}
+
+static void outlast_second_caller(void *arg)
+{
+    struct second_caller *second = arg;
+    gate_open(&second->start);
+    join_and_loop(second->pool);
+    join_thread(second->thread);
+}
+
+TEST(joins_nested_loops_and_second_callers_run_whole_without_memory)
+{
+    for (long nth = 1, failed = 1; failed; nth++) {
+        struct second_caller second = {.pool = open_pool(3)};
+        second.thread = start_thread(call_when_told, &second);
+        fail_the(nth);
+        assert_ok(lw_scatter_join(second.pool, outlast_second_caller, &second, do_nothing, NULL));
+        failed = has_failed();
+        assert_true(failed || nth > 4);
+        check_all_threads_take_part(second.pool);
+        lw_scatter_close(second.pool);
+    }
 }
 
 static void never_off_tick(lw_scatter *pool, void *arg)

@@ -1,12 +1,13 @@
 /* What the pool decides when it is given no threshold. The clock moves only as a test says: it is
  * the caller's, and a shared call takes a set fraction of the work, plus a set hand-off. */
 #include "pools.h"
-#include "scatter/loop.h"
+#include "scatter/pool.h"
 
 #include <time.h>
 
-void real_offer(struct lw_crew *crew, const struct lw_job *job) __asm__("__real_lw_crew_offer");
-void test_offer(struct lw_crew *crew, const struct lw_job *job) __asm__("__wrap_lw_crew_offer");
+void real_open(struct lw_round *round, const struct lw_job *job) __asm__("__real_lw_round_open");
+void test_open(struct lw_round *round, const struct lw_job *job) __asm__("__wrap_lw_round_open");
+void leave_asleep(struct lw_monitor *monitor) __asm__("__wrap_lw_monitor_wake");
 
 static uint64_t now;
 static uint64_t hand_off_ns;
@@ -47,11 +48,17 @@ static uint64_t cost(size_t from, size_t to)
     return to > from ? (to - from) * call.item_ns : 0;
 }
 
-void test_offer(struct lw_crew *crew, const struct lw_job *job)
+/* The monitor goes by real time. */
+void leave_asleep(struct lw_monitor *monitor)
+{
+    (void)monitor;
+}
+
+void test_open(struct lw_round *round, const struct lw_job *job)
 {
     call.offered = job->count;
     call.offered_ns = cost(job->start, job->start + job->count) / 2 + hand_off_ns;
-    real_offer(crew, job);
+    real_open(round, job);
 }
 
 static void work(size_t from, size_t to, void *arg)
@@ -99,7 +106,8 @@ static unsigned shared_among(unsigned calls, size_t count, uint64_t item_ns)
 static void begin(uint64_t spin_ns)
 {
     lw_scatter_close(pool);
-    pool = lw_scatter_open(&(lw_scatter_options){2, LW_PINNING_OFF, spin_ns}, NULL);
+    pool = lw_scatter_open(
+        &(lw_scatter_options){.threads = 2, .pin = LW_PINNING_OFF, .spin_ns = spin_ns}, NULL);
     assert_non_null(pool);
     is_caller = true;
     hand_off_ns = 500;
@@ -191,6 +199,19 @@ TEST(a_loop_that_turns_cheap_for_good_returns_to_the_caller)
     end();
 }
 
+TEST(a_jump_of_the_clock_in_either_direction_is_forgotten)
+{
+    for (int back = 0; back < 2; back++) {
+        begin(LW_FOREVER);
+        assert_int_equal(shared_among(100, 64, 1), 0);
+        (void)shared_among(3, 64, back ? -HOURS(1) : HOURS(1));
+        (void)shared_among(100, 64, 1);
+        assert_int_equal(shared_among(5000, 64, 1), 0);
+        assert_true(run(64, LW_MS(1)) > 0);
+    }
+    end();
+}
+
 TEST(functions_and_sizes_are_judged_apart)
 {
     begin(1);
@@ -223,7 +244,7 @@ TEST(a_loop_that_is_heavy_only_when_alone_stays_shared_but_for_trials)
 TEST(a_middling_loop_wakes_the_workers_for_a_burst_but_not_for_one_call)
 {
     begin(1);
-    EVENTUALLY(lw_team_asleep(&pool->crew.workers));
+    EVENTUALLY(lw_team_asleep(&pool->idle));
     for (int i = 0; i < 300; i++) {
         now += LW_MS(16);
         assert_int_equal(run(4000, 1), 0);

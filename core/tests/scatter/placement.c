@@ -1,7 +1,7 @@
 /* How wide a pool is and where its workers run, and the same for lanes. */
 #include "../topology/masks.h"
 #include "pools.h"
-#include "scatter/loop.h"
+#include "scatter/pool.h"
 
 #include <string.h>
 
@@ -21,7 +21,7 @@ TEST(a_quota_of_two_on_sixty_four_cores_gives_two_threads_unpinned)
 {
     lw_scatter *pool = open_on("core:64 pu:1", mask_of(0, 64, 1), 2, DEFAULTS);
     assert_int_equal(lw_scatter_threads(pool), 2);
-    assert_null(pool->crew.topology);
+    assert_null(pool->placement.topology);
     check_all_threads_take_part(pool);
     lw_scatter_close(pool);
 }
@@ -31,12 +31,15 @@ TEST(a_narrow_pool_is_pinned_only_on_request_and_a_full_one_unless_refused)
     static const struct {
         lw_scatter_options options;
         bool pinned;
-    } cases[] = {{{2, LW_PINNING_AUTO, 0}, false}, {{2, LW_PINNING_ON, 0}, true},
-                 {{0, LW_PINNING_AUTO, 0}, true},  {{0, LW_PINNING_OFF, 0}, false},
-                 {{6, LW_PINNING_AUTO, 0}, false}, {{6, LW_PINNING_ON, 0}, true}};
+    } cases[] = {{{.threads = 2, .pin = LW_PINNING_AUTO}, false},
+                 {{.threads = 2, .pin = LW_PINNING_ON}, true},
+                 {{.threads = 0, .pin = LW_PINNING_AUTO}, true},
+                 {{.threads = 0, .pin = LW_PINNING_OFF}, false},
+                 {{.threads = 6, .pin = LW_PINNING_AUTO}, false},
+                 {{.threads = 6, .pin = LW_PINNING_ON}, true}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         lw_scatter *pool = open_on("core:4 pu:1", mask_of(0, 4, 1), LW_NO_QUOTA, cases[i].options);
-        assert_int_equal(pool->crew.topology != NULL, cases[i].pinned);
+        assert_int_equal(pool->placement.topology != NULL, cases[i].pinned);
         check_all_threads_take_part(pool);
         lw_scatter_close(pool);
     }
@@ -45,9 +48,9 @@ TEST(a_narrow_pool_is_pinned_only_on_request_and_a_full_one_unless_refused)
 TEST(with_only_cpus_2_and_3_allowed_every_worker_is_placed_on_them)
 {
     lw_scatter *pool = open_on("core:8 pu:1", mask_of(2, 2, 1), LW_NO_QUOTA,
-                               (lw_scatter_options){5, LW_PINNING_ON, 0});
+                               (lw_scatter_options){.threads = 5, .pin = LW_PINNING_ON});
     for (unsigned member = 0; member < 5; member++)
-        assert_int_equal(lw_topology_cpu(pool->crew.topology, member), 2 + member % 2);
+        assert_int_equal(lw_topology_cpu(pool->placement.topology, member), 2 + member % 2);
     lw_scatter_close(pool);
 }
 
@@ -57,7 +60,7 @@ TEST(a_pool_of_256_steals_from_its_sibling_and_then_from_its_cache)
                                (lw_scatter_options){.spin_ns = 1});
     assert_int_equal(lw_scatter_threads(pool), 256);
     for (unsigned member = 0; member < 256; member++) {
-        const unsigned *victims = pool->crew.members[member].victims;
+        const unsigned *victims = pool->placement.members[member].victims;
         assert_int_equal(victims[0], (member + 128) % 256);
         for (unsigned i = 1; i < 255; i++)
             assert_int_equal(victims[i] % 128 / 8 == member % 128 / 8, i < 15);
@@ -86,7 +89,7 @@ static void assert_workers_fill_all_but(lw_scatter *pool, const lw_topology *top
                                         unsigned vacant)
 {
     for (unsigned member = 1; member < lw_scatter_threads(pool); member++)
-        assert_true(has_affinity(pool->crew.members[member].thread,
+        assert_true(has_affinity(pool->placement.members[member].thread,
                                  mask_of_place(topology, member == vacant ? 0 : member)));
 }
 
@@ -127,7 +130,8 @@ static void lag_until_moved(size_t from, size_t to, void *arg)
 TEST(a_worker_that_is_not_running_is_lent_the_callers_cpu_and_then_sent_home)
 {
     lw_topology *topology = this_machine();
-    lw_scatter *pool = lw_scatter_open(&(lw_scatter_options){2, LW_PINNING_ON, LW_US(1)}, NULL);
+    lw_scatter *pool = lw_scatter_open(
+        &(lw_scatter_options){.threads = 2, .pin = LW_PINNING_ON, .spin_ns = LW_US(1)}, NULL);
     struct laggard laggard = {{2, 0}, mask_of_place(topology, 0)};
     assert_ok(lw_topology_pin(topology, 0));
     assert_ok(lw_scatter_for(pool, 0, 2, lag_until_moved, &laggard, ONE_BY_ONE));
@@ -140,14 +144,14 @@ TEST(a_worker_that_is_not_running_is_lent_the_callers_cpu_and_then_sent_home)
 static void *open_while_pinned(void *topology)
 {
     assert_ok(lw_topology_pin(topology, 0));
-    return lw_scatter_open(&(lw_scatter_options){2, LW_PINNING_OFF, 0}, NULL);
+    return lw_scatter_open(&(lw_scatter_options){.threads = 2, .pin = LW_PINNING_OFF}, NULL);
 }
 
 TEST(workers_do_not_inherit_the_pinning_of_the_thread_that_opens_them)
 {
     lw_topology *topology = this_machine();
     lw_scatter *pool = join_thread(start_thread(open_while_pinned, topology));
-    assert_true(has_affinity(pool->crew.members[1].thread, affinity_of(pthread_self())));
+    assert_true(has_affinity(pool->placement.members[1].thread, affinity_of(pthread_self())));
     lw_scatter_close(pool);
     lw_topology_free(topology);
 }
@@ -236,10 +240,10 @@ TEST(with_one_allowed_cpu_the_caller_runs_the_loop_and_lanes_keep_their_workers)
     check_runs_inline(pool, 1);
     lw_scatter_close(pool);
 
-    pool = lw_scatter_open(&(lw_scatter_options){3, LW_PINNING_ON, 0}, NULL);
+    pool = lw_scatter_open(&(lw_scatter_options){.threads = 3, .pin = LW_PINNING_ON}, NULL);
     check_all_threads_take_part(pool);
     for (unsigned member = 1; member < 3; member++)
-        assert_true(has_affinity(pool->crew.members[member].thread, only));
+        assert_true(has_affinity(pool->placement.members[member].thread, only));
     lw_scatter_close(pool);
 
     for (size_t i = 0; lw_pool_at(i); i++) {

@@ -71,6 +71,72 @@ static inline void check_all_threads_take_part(lw_scatter *pool)
     assert_int_equal(count_of(&meeting.arrived), meeting.expected);
 }
 
+static inline void meet_in_fork(void *meeting)
+{
+    meet(meeting);
+}
+
+static inline void check_a_fork_is_taken(lw_scatter *pool)
+{
+    struct meeting meeting = {2, 0};
+    assert_ok(lw_scatter_join(pool, meet_in_fork, &meeting, meet_in_fork, &meeting));
+}
+
+/* Runs a function on a thread other than this one: as the b of a join whose a waits for it to
+ * begin.
+ */
+struct handed_over {
+    lw_run_fn run;
+    void *arg;
+    counter has_begun;
+};
+
+static inline void await_beginning(void *work)
+{
+    EVENTUALLY(count_of(&((struct handed_over *)work)->has_begun));
+}
+
+static inline void begin_and_run(void *arg)
+{
+    struct handed_over *work = arg;
+    count_up(&work->has_begun);
+    work->run(work->arg);
+}
+
+static inline lw_status hand_over(lw_scatter *pool, lw_run_fn run, void *arg)
+{
+    struct handed_over work = {run, arg, 0};
+    return lw_scatter_join(pool, await_beginning, &work, begin_and_run, &work);
+}
+
+/* The sum of the numbers from `from` below `to`, by a join for each. Plain writes, for the
+ * sanitizer. */
+struct range_sum {
+    lw_scatter *pool;
+    size_t from, to, sum;
+};
+
+static inline void sum_by_halves(void *arg)
+{
+    struct range_sum *range = arg;
+    if (range->to - range->from == 1) {
+        range->sum = range->from;
+        return;
+    }
+    size_t middle = range->from + (range->to - range->from) / 2;
+    struct range_sum low = {range->pool, range->from, middle, 0};
+    struct range_sum high = {range->pool, middle, range->to, 0};
+    assert_ok(lw_scatter_join(range->pool, sum_by_halves, &low, sum_by_halves, &high));
+    range->sum = low.sum + high.sum;
+}
+
+static inline void check_joins(lw_scatter *pool, size_t count)
+{
+    struct range_sum all = {pool, 0, count, 0};
+    sum_by_halves(&all);
+    assert_int_equal(all.sum, count * (count - 1) / 2);
+}
+
 /* arg points to the thread that it must run on. */
 static inline void insist_on_thread(size_t from, size_t to, void *thread)
 {

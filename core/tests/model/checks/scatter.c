@@ -1,4 +1,4 @@
-/* The hand-off of a parallel loop to its workers and back, and the concurrent list. */
+/* The hand-off of loops and forks to other threads and back, and the concurrent list. */
 #include "check.h"
 
 #include <laneway/scatter.h>
@@ -50,7 +50,7 @@ CHECK(scatter_runs_each_index_once_and_leaves_no_worker_behind)
     lw_scatter_close(pool);
 }
 
-CHECK(scatter_passes_from_one_caller_to_another)
+CHECK(scatter_serves_two_callers_at_once)
 {
     open_pool();
     pthread_t other = start(run_loops, NULL);
@@ -99,6 +99,217 @@ CHECK(scatter_collects_one_thread_at_a_time)
     EXPECT(lw_scatter_map(pool, 0, MOST_ITEMS, expand, sizeof sum, collect, &sum,
                           &(lw_split){1, 1}) == LW_OK);
     EXPECT(sum == (1 << MOST_ITEMS) - 1);
+    lw_scatter_close(pool);
+}
+
+static void add_bits(size_t from, size_t to, void *sum, void *unused)
+{
+    (void)unused;
+    for (size_t i = from; i < to; i++)
+        *(uint64_t *)sum += UINT64_C(1) << i;
+}
+
+static void add_higher_bits(void *into, const void *from, void *unused)
+{
+    (void)unused;
+    uint64_t higher = *(const uint64_t *)from;
+    EXPECT(*(uint64_t *)into < (higher & -higher));
+    *(uint64_t *)into += higher;
+}
+
+CHECK(scatter_reduces_every_piece_in_order)
+{
+    open_pool();
+    uint64_t sum = 0;
+    EXPECT(lw_scatter_reduce(pool, 0, MOST_ITEMS, &sum, sizeof sum, add_bits, add_higher_bits, NULL,
+                             &(lw_split){1, 1}) == LW_OK);
+    EXPECT(sum == (1 << MOST_ITEMS) - 1);
+    lw_scatter_close(pool);
+}
+
+/* A tree of joins and loops. Its nodes are on the heap, so that a late thread is seen. */
+struct node {
+    const struct node *parent;
+    unsigned leaves, counted;
+};
+
+static _Thread_local const struct node *present;
+
+static void run_node(void *arg);
+
+static void run_nodes(size_t from, size_t to, void *nodes)
+{
+    for (size_t i = from; i < to; i++)
+        run_node((struct node *)nodes + i);
+}
+
+static void run_node(void *arg)
+{
+    struct node *node = arg;
+    const struct node *beneath = present;
+    const struct node *ancestor = node->parent;
+    while (beneath && ancestor && ancestor != beneath)
+        ancestor = ancestor->parent;
+    EXPECT(!beneath || ancestor == beneath);
+    present = node;
+    if (node->leaves == 1) {
+        dawdle();
+        node->counted++;
+    } else {
+        struct node *children = calloc(2, sizeof *children);
+        unsigned first = 1 + model_choose(node->leaves - 1);
+        children[0] = (struct node){node, first, 0};
+        children[1] = (struct node){node, node->leaves - first, 0};
+        if (model_choose(3) > 0)
+            EXPECT(lw_scatter_join(pool, run_node, &children[0], run_node, &children[1]) == LW_OK);
+        else
+            EXPECT(lw_scatter_for(pool, 0, 2, run_nodes, children, &(lw_split){1, 1}) == LW_OK);
+        node->counted = children[0].counted + children[1].counted;
+        free(children);
+    }
+    present = beneath;
+}
+
+static void *run_tree(void *unused)
+{
+    struct node root = {NULL, 2 + model_choose(6), 0};
+    run_node(&root);
+    EXPECT(root.counted == root.leaves);
+    return unused;
+}
+
+CHECK(scatter_runs_each_fork_once_and_a_waiter_runs_only_descendants)
+{
+    open_pool();
+    bool has_other = maybe();
+    pthread_t other = has_other ? start(run_tree, NULL) : 0;
+    run_tree(NULL);
+    if (has_other)
+        join(other);
+    lw_scatter_close(pool);
+}
+
+/* As with meet(), a fork or a loop that nobody takes is a deadlock here. */
+struct relay {
+    unsigned legs;
+    LW_ATOMIC(uint32_t) begun;
+};
+
+static void await_relay(void *relay)
+{
+    wait_for(&((struct relay *)relay)->begun, 1);
+}
+
+static void run_relay(void *arg);
+
+static void run_relay_item(size_t from, size_t to, void *relay)
+{
+    (void)to;
+    (from == 0 ? await_relay : run_relay)(relay);
+}
+
+static void do_nothing_here(void *unused)
+{
+    (void)unused;
+}
+
+static void fork_relay(void *relay)
+{
+    dawdle();
+    if (maybe())
+        EXPECT(lw_scatter_join(pool, await_relay, relay, run_relay, relay) == LW_OK);
+    else
+        EXPECT(lw_scatter_for(pool, 0, 2, run_relay_item, relay, &(lw_split){1, 1}) == LW_OK);
+}
+
+static void run_relay(void *arg)
+{
+    struct relay *relay = arg;
+    count_up(&relay->begun);
+    if (relay->legs == 0)
+        return;
+    struct relay next = {relay->legs - 1, 0};
+    if (maybe())
+        fork_relay(&next);
+    else
+        EXPECT(lw_scatter_join(pool, fork_relay, &next, do_nothing_here, NULL) == LW_OK);
+}
+
+static void *start_relay(void *unused)
+{
+    run_relay(&(struct relay){1 + model_choose(3), 0});
+    return unused;
+}
+
+static void relay_on_another_thread(void *unused)
+{
+    join(start(start_relay, unused));
+}
+
+CHECK(scatter_wakes_an_idle_or_waiting_thread_for_work_that_it_may_take)
+{
+    open_pool();
+    if (model_choose(4) > 0)
+        start_relay(NULL);
+    else
+        EXPECT(lw_scatter_join(pool, relay_on_another_thread, NULL, do_nothing_here, NULL) ==
+               LW_OK);
+    lw_scatter_close(pool);
+}
+
+enum { KEPT_ITEMS = 20 }; /* too many to be shared unseen */
+
+struct kept {
+    size_t slow;
+    bool waits_for_the_rest;
+    LW_ATOMIC(uint32_t) done;
+    int items[KEPT_ITEMS];
+};
+
+static void run_kept(size_t from, size_t to, void *arg)
+{
+    struct kept *kept = arg;
+    for (size_t i = from; i < to; i++) {
+        if (i == kept->slow && kept->waits_for_the_rest)
+            wait_for(&kept->done, KEPT_ITEMS - 1);
+        else if (i == kept->slow)
+            lw_spin(LW_MS(1 + model_choose(6)));
+        EXPECT(kept->items[i]++ == 0);
+        count_up(&kept->done);
+    }
+}
+
+CHECK(scatter_shares_the_rest_of_a_kept_loop_that_stalls)
+{
+    open_pool();
+    for (unsigned loops = 1 + model_choose(2); loops > 0; loops--) {
+        struct kept *kept = calloc(1, sizeof *kept);
+        kept->slow = model_choose(KEPT_ITEMS);
+        kept->waits_for_the_rest = maybe();
+        EXPECT(lw_scatter_for(pool, 0, KEPT_ITEMS, run_kept, kept, &(lw_split){0, 1}) == LW_OK);
+        for (size_t i = 0; i < KEPT_ITEMS; i++)
+            EXPECT(kept->items[i] == 1);
+        free(kept);
+    }
+    lw_scatter_close(pool);
+}
+
+static void stop_at_one(size_t from, size_t to, void *items)
+{
+    (void)to;
+    if (((int *)items)[from]++ == 1)
+        lw_scatter_stop();
+}
+
+CHECK(scatter_runs_a_whole_loop_after_a_stopped_one)
+{
+    open_pool();
+    int *items = calloc(MOST_ITEMS, sizeof *items);
+    items[model_choose(MOST_ITEMS)] = 1;
+    EXPECT(lw_scatter_for(pool, 0, MOST_ITEMS, stop_at_one, items, &(lw_split){1, 1}) ==
+           LW_CANCELLED);
+    free(items);
+    run_loops(NULL);
     lw_scatter_close(pool);
 }
 

@@ -1,0 +1,106 @@
+#include "scatter/monitor.h"
+#include "scatter/pool.h"
+#include "scatter/steal.h"
+
+#include <laneway/clock.h>
+
+/* A look costs a few microseconds, as does a caller's waking the monitor. It stays up across the
+ * gap between two frames, and looks less often when its last look found no loop running. */
+#define MONITOR_BUSY_NAP_NS LW_MS(1)
+#define MONITOR_IDLE_NAP_NS LW_MS(4)
+#define MONITOR_IDLE_LOOKS 16
+
+static void share_rest(struct lw_slot *slot, struct lw_level *level, uint64_t call)
+{
+    /* Acquire: pairs with the release in run_front(). */
+    if (!lw_cas(&level->kept, &call, LW_KEPT_TAKEN, LW_ACQUIRE, LW_RELAXED))
+        return;
+    struct lw_job job = *level->rest;
+    unsigned members = slot->pool->members;
+    lw_pace_divide(&job, members, members, LW_PACE_UNKNOWN_NS);
+    job.head = 0; /* the caller is busy */
+    lw_offer_loop(slot, level, &job);
+    /* Release: pairs with await_monitor(). */
+    lw_store(&level->kept, LW_KEPT_OFFERED, LW_RELEASE);
+}
+
+/* Says whether the slot is in a loop. */
+static bool look_at_loops(struct lw_slot *slot)
+{
+    /* Acquire: pairs with begin_loop(), for a level that is new. */
+    struct lw_level *innermost = lw_load(&slot->level, LW_ACQUIRE);
+    for (struct lw_level *level = innermost; level; level = level->outer) {
+        uint64_t call = lw_load(&level->kept, LW_RELAXED);
+        if (call >= LW_KEPT_FIRST_CALL && call == level->kept_before)
+            share_rest(slot, level, call);
+        level->kept_before = call;
+    }
+    return innermost != NULL;
+}
+
+/* Every loop is inside some guest's call. A guest takes its slot and later reads the state; we set
+ * the state and then read the slots. */
+static void sleep_unless_called(lw_scatter *pool)
+{
+    uint32_t awake = LW_MONITOR_AWAKE;
+    /* Pairs with lw_monitor_alert. Unmodelled: as there. */
+    if (lw_cas(&pool->monitor.state, &awake, LW_MONITOR_ASLEEP, LW_SEQ_CST, LW_RELAXED) &&
+        lw_pool_has_guest(pool))
+        lw_monitor_wake(&pool->monitor);
+}
+
+static void *monitor_loops(void *arg)
+{
+    lw_scatter *pool = arg;
+    struct lw_monitor *monitor = &pool->monitor;
+    uint64_t calls_before = 0;
+    unsigned idle_looks = 0;
+    for (uint32_t state; (state = lw_load(&monitor->state, LW_RELAXED)) != LW_MONITOR_ENDING;) {
+        if (state == LW_MONITOR_ASLEEP) {
+            (void)lw_park(&monitor->state, state, LW_FOREVER);
+            continue;
+        }
+        uint64_t calls = 0;
+        bool in_a_loop = false;
+        for (unsigned i = 0, count = lw_pool_slot_count(pool); i < count; i++) {
+            in_a_loop |= look_at_loops(pool->slots[i]);
+            calls += lw_load(&pool->slots[i]->kept_calls, LW_RELAXED);
+        }
+        lw_fetch_add(&monitor->looks, 1, LW_RELAXED);
+
+        idle_looks = calls == calls_before ? idle_looks + 1 : 0;
+        calls_before = calls;
+        if (idle_looks == MONITOR_IDLE_LOOKS) {
+            idle_looks = 0;
+            sleep_unless_called(pool);
+        } else {
+            uint64_t nap = in_a_loop && idle_looks == 0 ? MONITOR_BUSY_NAP_NS : MONITOR_IDLE_NAP_NS;
+            (void)lw_park(&monitor->state, state, lw_deadline(nap));
+        }
+    }
+    return NULL;
+}
+
+void lw_monitor_wake(struct lw_monitor *monitor)
+{
+    uint32_t asleep = LW_MONITOR_ASLEEP;
+    if (lw_cas(&monitor->state, &asleep, LW_MONITOR_AWAKE, LW_RELAXED, LW_RELAXED))
+        (void)lw_unpark(&monitor->state, 1);
+}
+
+lw_status lw_monitor_start(lw_scatter *pool, const struct lw_opener *opener, lw_error *error)
+{
+    struct lw_thread_plan plan = {.name = "lw-loop-monitor", .opener = opener};
+    lw_status status = lw_thread_spawn(&pool->monitor.thread, &plan, monitor_loops, pool, error);
+    pool->monitor.has_started = status == LW_OK;
+    return status;
+}
+
+void lw_monitor_end(struct lw_monitor *monitor)
+{
+    if (!monitor->has_started)
+        return;
+    (void)lw_exchange(&monitor->state, LW_MONITOR_ENDING, LW_RELAXED);
+    (void)lw_unpark(&monitor->state, 1);
+    (void)pthread_join(monitor->thread, NULL);
+}
