@@ -1,4 +1,4 @@
-/* A way to run a parallel loop. A peer exports one of these as harness_loop. */
+/* A way to run parallel loops and forks. A peer exports one of these as harness_loop. */
 #ifndef HARNESS_SCATTER_DRIVER_H
 #define HARNESS_SCATTER_DRIVER_H
 
@@ -12,6 +12,14 @@ struct loop_driver {
     /* As fn(0, count, arg), in ranges of batch, or of the driver's own choosing for 0. */
     void (*run)(void *self, size_t count, size_t batch, lw_range_fn fn, void *arg);
     void (*close)(void *self);
+
+    /* Calls root(arg) so that the two below may be used inside it. NULL if they need no such call.
+     */
+    void (*enter)(void *self, lw_run_fn root, void *arg);
+    /* As a(a_arg) and then b(b_arg), perhaps side by side. NULL for plain calls. */
+    void (*join)(void *self, lw_run_fn a, void *a_arg, lw_run_fn b, void *b_arg);
+    /* As run, for loops that nest. NULL if the driver runs only flat loops. */
+    void (*run_nested)(void *self, size_t count, size_t batch, lw_range_fn fn, void *arg);
 };
 
 extern LW_API const struct loop_driver harness_loop;

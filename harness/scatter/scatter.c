@@ -1,9 +1,10 @@
-/* harness scatter: the time for one call of a parallel loop. */
+/* harness scatter: the time for one call of a parallel loop or a recursion. */
 #include "frame/command.h"
 #include "frame/machine.h"
 #include "frame/plugins.h"
 #include "scatter/driver.h"
 #include "scatter/kernels.h"
+#include "scatter/trees.h"
 
 #include <laneway/clock.h>
 #include <laneway/park.h>
@@ -29,6 +30,11 @@ static void laneway_run(void *pool, size_t count, size_t batch, lw_range_fn fn, 
     (void)lw_scatter_for(pool, 0, count, fn, arg, &(lw_split){.batch = batch});
 }
 
+static void laneway_join(void *pool, lw_run_fn a, void *a_arg, lw_run_fn b, void *b_arg)
+{
+    (void)lw_scatter_join(pool, a, a_arg, b, b_arg);
+}
+
 static void laneway_close(void *pool)
 {
     lw_scatter_close(pool);
@@ -50,12 +56,33 @@ static void plain_run(void *self, size_t count, size_t batch, lw_range_fn fn, vo
 static const struct {
     const char *name;
     struct loop_driver driver;
-} built_in[] = {{"laneway", {laneway_open, laneway_run, laneway_close}},
-                {"plain", {plain_open, plain_run, free}}};
+} built_in[] = {
+    {"laneway", {laneway_open, laneway_run, laneway_close, NULL, laneway_join, laneway_run}},
+    {"plain", {plain_open, plain_run, free, NULL, NULL, plain_run}}};
 
 static const char *loop_choice(size_t index)
 {
     return index < COUNT_OF(built_in) ? built_in[index].name : NULL;
+}
+
+/* Known by name, since a peer is loaded only inside a trial. */
+static bool runs_trees(const struct row *row)
+{
+    static const char *const names[] = {"laneway", "plain", "tbb", "openmp-tasks"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (row_is(row, "loop", names[i]))
+            return true;
+    return false;
+}
+
+static const char *work_choice(size_t index)
+{
+    size_t kernels = 0;
+    while (kernel_choice(kernels))
+        kernels++;
+    if (index < kernels)
+        return kernel_choice(index);
+    return tree_kind_at(index - kernels) ? tree_kind_at(index - kernels)->name : NULL;
 }
 
 static const char *neighbour_choice(size_t index)
@@ -91,12 +118,14 @@ struct bench {
     void *self;
     size_t batch;
     uint64_t group, gap_ns;
-    lw_histogram ticks; /* for each group */
+    const struct tree_kind *kind; /* NULL for a flat loop */
+    struct tree tree;
+    lw_histogram cycles; /* for each group */
 };
 
 /* Left to itself, the processor reads the counter while a short loop's loads are still in flight.
  */
-static uint64_t ticks_when_done(void)
+static uint64_t cycles_when_done(void)
 {
 #ifdef __x86_64__
     __builtin_ia32_lfence();
@@ -106,22 +135,39 @@ static uint64_t ticks_when_done(void)
     return lw_ticks();
 }
 
-/* Returns the ticks spent inside calls. */
+static void call_tree(struct bench *bench)
+{
+    if (bench->driver->enter)
+        bench->driver->enter(bench->self, bench->kind->run, &bench->tree);
+    else
+        bench->kind->run(&bench->tree);
+}
+
+/* Returns the cycles spent inside calls. */
 static uint64_t call_for(struct bench *bench, uint64_t ns, unsigned fewest_samples)
 {
     struct items *items = &bench->items;
+    const struct tree_kind *kind = bench->kind;
     uint64_t spent = 0;
     uint64_t now = lw_ticks();
     uint64_t end = now + (uint64_t)((double)ns / lw_ns_per_tick());
     for (uint64_t samples = 0; now < end || samples < fewest_samples; samples++) {
+        if (kind && kind->set_up)
+            kind->set_up(&bench->tree);
         if (bench->gap_ns)
             lw_spin(bench->gap_ns);
         uint64_t start = lw_ticks();
-        for (uint64_t call = 0; call < bench->group; call++, items->calls++)
-            bench->driver->run(bench->self, items->count, bench->batch, items->run, items);
-        now = ticks_when_done();
-        lw_histogram_record(&bench->ticks, now - start, 1);
+        for (uint64_t call = 0; call < bench->group; call++, items->calls++) {
+            if (lw_unlikely(kind))
+                call_tree(bench);
+            else
+                bench->driver->run(bench->self, items->count, bench->batch, items->run, items);
+        }
+        now = cycles_when_done();
+        lw_histogram_record(&bench->cycles, now - start, 1);
         spent += now - start;
+        if (kind && kind->check)
+            kind->check(&bench->tree);
     }
     return spent;
 }
@@ -129,13 +175,13 @@ static uint64_t call_for(struct bench *bench, uint64_t ns, unsigned fewest_sampl
 static void time_calls(struct bench *bench, struct row *row, const struct arguments *arguments)
 {
     (void)call_for(bench, argument_number(arguments, "warmup"), 0);
-    bench->ticks = (lw_histogram){0};
+    bench->cycles = (lw_histogram){0};
     struct usage before = usage_now();
     uint64_t spent = call_for(bench, argument_number(arguments, "duration"), FEWEST_SAMPLES);
     usage_describe(row, before, usage_now());
 
     double ns_per_unit = lw_ns_per_tick() / (double)bench->group;
-    lw_percentiles call = lw_histogram_percentiles(&bench->ticks, ns_per_unit);
+    lw_percentiles call = lw_histogram_percentiles(&bench->cycles, ns_per_unit);
     double mean_ns = (double)spent * ns_per_unit / (double)call.count;
     row_set_percentiles(row, "call", &call);
     row_set_real(row, "call_mean_ns", mean_ns);
@@ -148,16 +194,20 @@ static bool run_bench(struct row *row, const struct arguments *arguments, lw_err
     struct bench bench = {.driver = find_driver(row_text(row, "loop"), error),
                           .batch = row_count(row, "batch"),
                           .group = row_count(row, "group"),
-                          .gap_ns = row_count(row, "gap")};
+                          .gap_ns = row_count(row, "gap"),
+                          .kind = tree_kind_named(row_text(row, "work"))};
     if (!bench.driver)
         return false;
     bench.self = bench.driver->open((unsigned)row_count(row, "cores"));
     if (!bench.self)
         return failure(error, "cannot start the threads of %s", row_text(row, "loop"));
-    items_open(&bench.items, row_text(row, "work"), row_count(row, "items"));
+    items_open(&bench.items, bench.kind ? "heavy" : row_text(row, "work"), row_count(row, "items"));
+    bench.tree = (struct tree){bench.driver, bench.self, bench.batch, &bench.items, 0, false};
     time_calls(&bench, row, arguments);
     bench.driver->close(bench.self);
-    bool right = items_check(&bench.items, error);
+    bool right = (bench.kind && !bench.kind->tallies) || items_check(&bench.items, error);
+    if (bench.tree.is_wrong)
+        right = failure(error, "%s gave a wrong result", row_text(row, "work"));
     items_close(&bench.items);
     return right;
 }
@@ -181,7 +231,19 @@ static enum plan prepare(struct row *row, const struct arguments *arguments, lw_
         failure(error, "--gap comes between single calls; leave out --group");
         return PLAN_REFUSE;
     }
-    if (row_count(row, "batch") == 0)
+    const struct tree_kind *kind = tree_kind_named(row_text(row, "work"));
+    if (kind && kind->set_up && argument_number(arguments, "group") > 1) {
+        failure(error, "%s is set up again between single calls; leave out --group", kind->name);
+        return PLAN_REFUSE;
+    }
+    if (kind && !runs_trees(row)) {
+        failure(error, "%s runs only flat loops, not %s", row_text(row, "loop"), kind->name);
+        return PLAN_SKIP;
+    }
+    if (row_is(row, "work", "fib"))
+        row_set_count(row, "items", fib_joins_within(row_count(row, "items")));
+    /* A recursion has no batch. */
+    if (row_count(row, "batch") == 0 || (kind && !row_is(row, "work", "nested")))
         row_set_text(row, "batch", "auto");
     return PLAN_RUN;
 }
@@ -191,8 +253,8 @@ static const struct option_spec options[] = {
      .choice = loop_choice, .peers = "loops"},
     {"items", "N", "items in each call", OPTION_COUNT, .list = true,
      .fallback = "1,64,1024,16384,1000000,10000000", .least = 1, .most = 1000000000},
-    {"work", "KIND", "what an item does", OPTION_CHOICE, .list = true, .fallback = "cheap",
-     .choice = kernel_choice},
+    {"work", "KIND", "what an item does, or how the work branches", OPTION_CHOICE, .list = true,
+     .fallback = "cheap", .choice = work_choice},
     {"batch", "N", "items that a thread takes at a time", OPTION_COUNT, .list = true,
      .fallback = "auto", .least = 1, .most = 1000000000, .keyword = "auto"},
     {"neighbour", "KIND", "another process on the same cores", OPTION_CHOICE, .list = true,
@@ -221,7 +283,7 @@ static const struct experiment experiment = {
 
 const struct command scatter_command = {
     .name = "scatter",
-    .summary = "time one call of a parallel loop, beside a plain loop and other libraries",
+    .summary = "time a parallel loop or a recursion, beside plain code and other libraries",
     .details = "Kinds of work:\n"
                "  cheap      a few instructions\n"
                "  heavy      64 times those\n"
@@ -229,7 +291,12 @@ const struct command scatter_command = {
                "  clustered  nearly all of the cost in the first sixteenth\n"
                "  memory     one scattered read from 128 MiB\n"
                "  varying    heavy in every eighth call, and otherwise cheap\n"
+               "Work that makes work, for laneway, plain, tbb and openmp-tasks:\n"
+               "  fib        a join for each item, with no cut-off; 317810 items are fib(27)\n"
+               "  quicksort  of random 32-bit keys, forking above 2,048 of them\n"
+               "  unbalanced a lopsided tree of joins, with a heavy item at each leaf\n"
+               "  nested     a loop of seven uneven rows, each a loop of heavy items\n"
                "Each time includes one reading of the clock. A trial fails unless every item ran\n"
-               "once in each call.\n",
+               "once in each call, and every result is right.\n",
     .options = options,
     .experiment = &experiment};

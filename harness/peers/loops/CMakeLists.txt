@@ -5,6 +5,8 @@ if(OpenMP_C_FOUND)
     target_link_libraries(peer_loops_openmp-${schedule} PRIVATE OpenMP::OpenMP_C)
   endforeach()
   target_compile_definitions(peer_loops_openmp-dynamic PRIVATE DYNAMIC)
+  harness_peer(loops openmp-tasks openmp_tasks.c)
+  target_link_libraries(peer_loops_openmp-tasks PRIVATE OpenMP::OpenMP_C)
 endif()
 
 find_library(LANEWAY_PTHREADPOOL pthreadpool)

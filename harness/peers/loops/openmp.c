@@ -33,4 +33,4 @@ static void close_team(void *self)
     (void)self;
 }
 
-const struct loop_driver harness_loop = {open_team, run, close_team};
+const struct loop_driver harness_loop = {.open = open_team, .run = run, .close = close_team};

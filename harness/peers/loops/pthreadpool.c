@@ -36,4 +36,4 @@ static void close_pool(void *pool)
     pthreadpool_destroy(pool);
 }
 
-const struct loop_driver harness_loop = {open_pool, run, close_pool};
+const struct loop_driver harness_loop = {.open = open_pool, .run = run, .close = close_pool};

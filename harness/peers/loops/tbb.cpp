@@ -5,6 +5,7 @@
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_invoke.h>
 
 #include <new>
 
@@ -39,6 +40,14 @@ void run(void *self, size_t count, size_t batch, lw_range_fn fn, void *arg)
         tbb::parallel_for(Range(0, count), body, static_cast<Loop *>(self)->partitioner);
 }
 
+#ifndef AFFINITY
+void join(void *, lw_run_fn a, void *a_arg, lw_run_fn b, void *b_arg)
+{
+    // The last function is the one that runs on the caller.
+    tbb::parallel_invoke([b, b_arg] { b(b_arg); }, [a, a_arg] { a(a_arg); });
+}
+#endif
+
 void close_loop(void *self)
 {
     delete static_cast<Loop *>(self);
@@ -46,4 +55,8 @@ void close_loop(void *self)
 
 } // namespace
 
-const struct loop_driver harness_loop = {open_loop, run, close_loop};
+#ifdef AFFINITY
+const struct loop_driver harness_loop = {open_loop, run, close_loop, nullptr, nullptr, nullptr};
+#else
+const struct loop_driver harness_loop = {open_loop, run, close_loop, nullptr, join, run};
+#endif
