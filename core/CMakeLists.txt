@@ -1,4 +1,5 @@
-# One set of objects makes both libraries.
+# The static library's objects. The shared one compiles the same sources for itself, since it reaches
+# thread-local data in another way.
 add_library(laneway_objects OBJECT)
 set_target_properties(laneway_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                  C_VISIBILITY_PRESET hidden)
@@ -13,7 +14,11 @@ else()
   target_compile_definitions(laneway_objects PRIVATE $<$<CONFIG:Debug>:LW_CHECKS=1>)
 endif()
 
-add_library(laneway SHARED $<TARGET_OBJECTS:laneway_objects>)
+add_library(laneway SHARED)
+set_target_properties(laneway PROPERTIES C_VISIBILITY_PRESET hidden DEFINE_SYMBOL LW_SHARED_LIBRARY)
+foreach(property SOURCES INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS)
+  set_property(TARGET laneway APPEND PROPERTY ${property} $<TARGET_PROPERTY:laneway_objects,${property}>)
+endforeach()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(laneway PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${exports})
 # nodelete: threads that outlive a dlclose still run our thread-exit destructors.

@@ -281,10 +281,17 @@ static uint32_t run_streak(struct member *self)
     return streak;
 }
 
+/* Also when pthread_exit leaves a task. */
+static void leave(struct member *self)
+{
+    lw_fetch_sub(&self->pool->members, 1, LW_RELAXED);
+    hand_on(self);
+}
+
 static void work(void *pool, const lw_pool_host *host, lw_worker *worker,
                  const lw_pool_settings *settings)
 {
-    struct member self = {
+    __attribute__((cleanup(leave))) struct member self = {
         .pool = pool, .host = host, .worker = worker, .spin_ns = settings->spin_ns};
     lw_fetch_add(&self.pool->members, 1, LW_RELAXED);
     for (bool woken = false;; woken = true) {
@@ -300,8 +307,6 @@ static void work(void *pool, const lw_pool_host *host, lw_worker *worker,
             break;
         park(&self);
     }
-    lw_fetch_sub(&self.pool->members, 1, LW_RELAXED);
-    hand_on(&self);
 }
 
 static const lw_pool_backend adaptive = {

@@ -17,8 +17,14 @@
 #define LW_MUTEX_INITIALIZER PTHREAD_MUTEX_INITIALIZER
 #endif
 
-/* The one spelling of a thread-local variable, in its declaration and its definition. */
+/* Initial-exec is the fastest, but a module that uses it can be loaded late only if all its
+ * thread-local data fits the little that glibc keeps spare, and musl keeps none. The static library
+ * may become part of any module; in a program, the linker removes the call. */
+#if defined(LW_SHARED_LIBRARY) && defined(__GLIBC__)
 #define LW_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define LW_THREAD_LOCAL _Thread_local
+#endif
 
 /* The kernel's number for the calling thread. */
 pid_t lw_thread_id(void);

@@ -24,7 +24,7 @@ is_usable() {
     case $1 in
     gcc | libc6-dev) has_header c stdio.h ;;
     g++) has_header c++ atomic ;;
-    cmake | make | git | python3) has_command "$1" ;;
+    cargo | cmake | make | git | python3) has_command "$1" ;;
     ninja-build) has_command ninja ;;
     pkgconf) has_command pkg-config ;;
     libyaml-dev) has_module yaml-0.1 ;;

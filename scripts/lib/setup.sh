@@ -11,6 +11,7 @@ needed_packages=(gcc libc6-dev cmake pkgconf libyaml-dev libhwloc-dev libcsv-dev
 optional_packages=(ninja-build libdw-dev libck-dev liburcu-dev)
 # shellcheck disable=SC2034 # for the caller
 harness_packages=("${needed_packages[@]}" "${optional_packages[@]}")
+rust_packages=(cargo librust-crossbeam-channel-dev librust-rayon-dev librust-tokio-dev)
 model_packages=(g++ relacy-dev)
 peer_packages=(g++ libbenchmark-dev libglib2.0-dev libboost-dev libtbb-dev libuv1-dev
     libconcurrentqueue-dev libatomic-queue-dev libxenium-dev libpthreadpool-dev)
@@ -64,8 +65,8 @@ ensure_harness() {
         name=model options=(-DLANEWAY_PEERS=OFF -DLANEWAY_BENCHMARK=OFF)
         needed+=("${model_packages[@]}")
     elif [[ ${1:-} == peers ]]; then
-        name=peers options=()
-        optional+=("${peer_packages[@]}")
+        name=peers options=(-DLANEWAY_RUST_PEERS=ON)
+        optional+=("${peer_packages[@]}" "${rust_packages[@]}")
     fi
     ensure_packages "${needed[@]}" --optional "${optional[@]}"
     command -v ninja >/dev/null || ensure_packages make
