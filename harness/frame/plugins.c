@@ -31,7 +31,9 @@ static const struct {
 } known_peers[] = {
     {"loops", "openmp-dynamic", "libomp-dev"},
     {"loops", "openmp-static", "libomp-dev"},
+    {"loops", "openmp-tasks", "libomp-dev"},
     {"loops", "pthreadpool", "libpthreadpool-dev"},
+    {"loops", "rayon", "cargo and librust-rayon-dev"},
     {"loops", "tbb", "libtbb-dev"},
     {"loops", "tbb-affinity", "libtbb-dev"},
     {"pools", "asio", "libboost-dev"},

@@ -37,6 +37,10 @@ static const struct arena loops = {"scatter", "loop", "loops", "call_p999_ns", "
     {name, &loops, "--duration 20ms --warmup 10ms " options, "plain,peers", NULL,                  \
      {TIME(name, "Parallel loop, " title, "call_p50_ns", 0.95)}, true, true}
 
+#define FORKS(work, title, target, items, bound)                                                   \
+    {"fork-" work, &loops, "--duration 20ms --warmup 5ms --work " work " --items " items,          \
+     "plain,peers", bound, {TIME("fork-" work, "Fork-join, " title, "call_p50_ns", target)}, true, true}
+
 const struct contest contests[] = {
     HANDING_OVER("post-1x1", "Empty tasks, 1 producer, 1 worker", 1.5, "--threads 1 --duration 50ms --warmup 10ms"),
     HANDING_OVER("post-1x4", "Empty tasks, 1 producer, 4 workers", 1.5, "--duration 50ms --warmup 10ms"),
@@ -74,5 +78,8 @@ const struct contest contests[] = {
     LOOP("loop-32k-skewed", "32,768 skewed items", "--items 32768 --work skewed"),
     LOOP("loop-1m-even", "a million even items", "--items 1M"),
     LOOP("loop-1m-skewed", "a million skewed items", "--items 1M --work skewed"),
+
+    FORKS("fib", "fib(27) with no cut-off", 2, "317810", "plain"), /* forking is the work itself */
+    FORKS("quicksort", "quicksort of 200,000", 1, "200k", NULL),
     {0}};
 /* clang-format on */

@@ -68,7 +68,7 @@ static const char *loop_choice(size_t index)
 /* Known by name, since a peer is loaded only inside a trial. */
 static bool runs_trees(const struct row *row)
 {
-    static const char *const names[] = {"laneway", "plain", "tbb", "openmp-tasks"};
+    static const char *const names[] = {"laneway", "plain", "tbb", "openmp-tasks", "rayon"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (row_is(row, "loop", names[i]))
             return true;

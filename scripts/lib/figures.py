@@ -221,7 +221,7 @@ def headline(rows: list[Row]) -> str:
     plain = "".join([
         f"\nA plain loop, which hands nothing to another thread, runs "
         f"{amount(row, 'bound_value')} empty tasks a second.\n"
-        for row in rows if row["bound"] == "plain"][:1])
+        for row in rows if row["row"] == "post-1x1" and row["bound"]][:1])
     return markdown(["work", "Laneway", "best rival", "lead", *PRICE],
                     map(line, by_row(rows).values())) + plain + left_out(rows)
 

@@ -24,5 +24,3 @@ if(LANEWAY_HAVE_CXX)
     target_link_libraries(peer_pools_tbb PRIVATE PkgConfig::PEER_TBB)
   endif()
 endif()
-
-add_subdirectory(rust)

@@ -15,7 +15,7 @@ foreach(crate crossbeam-channel-0.5 rayon-1 tokio-1)
 endforeach()
 
 # Cargo writes beside its manifest, so it works on a copy.
-set(sources Cargo.toml crossbeam.rs rayon.rs target.rs tokio.rs)
+set(sources Cargo.toml crossbeam.rs rayon.rs rayon_loop.rs target.rs tokio.rs)
 foreach(source ${sources})
   configure_file(${source} ${source} COPYONLY)
 endforeach()
@@ -24,12 +24,23 @@ source.crates-io.replace-with = "debian"
 source.debian.directory = "@crates@"
 ]])
 
-set(folder ${PROJECT_BINARY_DIR}/harness/peers/pools)
-foreach(name crossbeam rayon tokio)
+# rust_peer(FAMILY NAME EXAMPLE)
+macro(rust_peer family name example)
+  set(folder ${PROJECT_BINARY_DIR}/harness/peers/${family})
+  file(MAKE_DIRECTORY ${folder})
   list(APPEND peers_made ${folder}/${name}.so)
-  list(APPEND copies COMMAND ${CMAKE_COMMAND} -E copy target/release/examples/lib${name}.so
+  list(APPEND copies COMMAND ${CMAKE_COMMAND} -E copy target/release/examples/lib${example}.so
                      ${folder}/${name}.so)
-endforeach()
+  if(LANEWAY_INSTALL)
+    install(FILES ${folder}/${name}.so DESTINATION ${CMAKE_INSTALL_LIBDIR}/laneway/peers/${family}
+            COMPONENT peers)
+  endif()
+endmacro()
+rust_peer(loops rayon rayon_loop)
+rust_peer(pools crossbeam crossbeam)
+rust_peer(pools rayon rayon)
+rust_peer(pools tokio tokio)
+
 add_custom_command(
   OUTPUT ${peers_made}
   COMMAND ${CMAKE_COMMAND} -E rm -f Cargo.lock
@@ -39,7 +50,3 @@ add_custom_command(
   VERBATIM)
 add_custom_target(peers_in_rust ALL DEPENDS ${peers_made})
 add_dependencies(harness_peers peers_in_rust)
-if(LANEWAY_INSTALL)
-  install(FILES ${peers_made} DESTINATION ${CMAKE_INSTALL_LIBDIR}/laneway/peers/pools
-          COMPONENT peers)
-endif()
