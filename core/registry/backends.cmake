@@ -62,10 +62,6 @@ function(laneway_finish_backends)
   set_property(CACHE LANEWAY_EXTRA_BACKENDS PROPERTY VALUE "${extras}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${extras})
   laneway_add_backends(${extras})
-  if(extras) # a positional initialiser may stop before the optional fields
-    set_property(SOURCE ${extras} TARGET_DIRECTORY laneway_backends
-                 APPEND PROPERTY COMPILE_OPTIONS -Wno-missing-field-initializers)
-  endif()
 
   foreach(kind QUEUE POOL)
     get_property(names GLOBAL PROPERTY LANEWAY_${kind}_NAMES)

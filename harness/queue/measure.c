@@ -199,6 +199,12 @@ static double resident_bytes(void)
     return bytes;
 }
 
+static void join_threads(struct cast *cast)
+{
+    for (size_t i = 0; i < cast->thread_count; i++)
+        (void)pthread_join(cast->threads[i].id, NULL);
+}
+
 /* Returns with the threads acting, and with what was resident before the queues were made. */
 static bool start_cast(struct cast *cast, const struct row *row, double *resident, lw_error *error)
 {
@@ -222,7 +228,10 @@ static bool start_cast(struct cast *cast, const struct row *row, double *residen
             return false;
     meet(cast);
     meet(cast);
-    return !problem_in(cast) || failure(error, "%s", problem_in(cast));
+    if (!problem_in(cast))
+        return true;
+    join_threads(cast);
+    return failure(error, "%s", problem_in(cast));
 }
 
 static void sleep_for(uint64_t ns)
@@ -235,8 +244,7 @@ static void sleep_for(uint64_t ns)
 static void end_cast(struct cast *cast)
 {
     meet(cast);
-    for (size_t i = 0; i < cast->thread_count; i++)
-        (void)pthread_join(cast->threads[i].id, NULL);
+    join_threads(cast);
 }
 
 /* Figures */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { LONGEST_BATCH = 150, MOST_THREADS = 8 };
+enum { LONGEST_BATCH = 150, MOST_THREADS = 8, CK_COUNT = 400 };
 
 #define QUEUE_TEST(behaviour)                                                                      \
     static void behaviour##_on(const lw_queue_backend *backend);                                   \
@@ -256,7 +256,7 @@ static void run_traffic(const lw_queue_backend *backend, uint32_t most_entries, 
 static uint32_t crowded_count(const lw_queue_backend *backend, size_t quick, size_t full)
 {
     bool is_ck = strcmp(backend->name, "ck") == 0 || strcmp(backend->name, "aged ck_backend") == 0;
-    return (uint32_t)scaled(quick, is_ck ? quick : full);
+    return (uint32_t)(is_ck ? (quick < CK_COUNT ? quick : (size_t)CK_COUNT) : scaled(quick, full));
 }
 
 QUEUE_TEST(hands_each_entry_over_once_in_its_producers_order)

@@ -39,7 +39,8 @@ void destroy_queue(void *queue)
     std::free(&holds_pointers(queue));
 }
 
-// progress is what the peer's own documentation claims. The caller adds push and pop.
+// progress is what the peer claims, unless the freeze test shows less. The caller adds push and
+// pop.
 template <template <class> class Queue>
 constexpr lw_queue_backend describe(const char *name, const char *summary,
                                     lw_progress progress) noexcept

@@ -1,5 +1,6 @@
 // xenium's version of Ramalhete and Correia's FAAArrayQueue. It holds nothing wider than a pointer,
-// so entries reach it through the adapter.
+// so entries reach it through the adapter. Its algorithm is lock-free, but it allocates, and a
+// thread frozen in malloc stops the others.
 #include "peer.hpp"
 
 #include <array> // xenium uses it without including it
@@ -38,7 +39,7 @@ private:
 
 constexpr lw_queue_backend backend = carrying_pointers<Queue>(describe<Queue>(
     "xenium_ramalhete", "xenium::ramalhete_queue: a list of arrays of pointers, unbounded",
-    LW_PROGRESS_LOCK_FREE));
+    LW_PROGRESS_BLOCKING));
 
 } // namespace
 
