@@ -10,8 +10,8 @@
 #define LW_SCATTER_DEQUE_H
 
 #include "base/latch.h"
+#include "scatter/activation.h"
 #include "scatter/environment.h"
-#include "scatter/scope.h"
 
 struct lw_fork_link {
     struct lw_fork *younger; /* valid only while there is one */
@@ -25,7 +25,7 @@ struct lw_fork {
     struct lw_fork_link *older;
     lw_run_fn run;
     void *arg;
-    const struct lw_scope *scope;
+    const struct lw_activation *activation;
     struct lw_environment environment;
     /* The owner's. */
     struct lw_slot *slot;
@@ -86,8 +86,7 @@ static inline bool lw_deque_settle(struct lw_deque *deque)
     lw_latch_enter(&deque->latch);
     bool is_ours = lw_load(&deque->stolen, LW_RELAXED) <= older;
     if (!is_ours) {
-        /* Seq_cst: as in lw_deque_push, for the next fork. Unmodelled: a stale value is only ever
-         * seen here together with a stale count of pushes. */
+        /* Pairs with lw_deque_has_pending. Unmodelled: as there. */
         lw_store(&deque->stolen, older, LW_SEQ_CST);
         lw_store(&deque->claimed, older, LW_RELAXED);
         deque->last_stolen = deque->youngest;
@@ -96,10 +95,14 @@ static inline bool lw_deque_settle(struct lw_deque *deque)
     return is_ours;
 }
 
-/* Any thread. Both pair with lw_deque_push. */
+/* Any thread. */
 static inline bool lw_deque_has_pending(struct lw_deque *deque)
 {
+    /* First, and seq_cst: pairs with lw_deque_steal and lw_deque_settle, so that we then see any
+     * push that this count kept from being announced. Unmodelled: in the model, the next load is
+     * enough. */
     size_t stolen = lw_load(&deque->stolen, LW_SEQ_CST);
+    /* Pairs with lw_deque_push. */
     return lw_load(&deque->pushed, LW_SEQ_CST) > stolen;
 }
 

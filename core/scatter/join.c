@@ -12,7 +12,7 @@
 static bool fork_has_ended(void *arg)
 {
     struct lw_fork *fork = arg;
-    /* Pairs with end_visit(). */
+    /* Pairs with end_stint(). */
     return lw_load(&fork->state, LW_SEQ_CST) != LW_FORK_RUNNING;
 }
 
@@ -21,14 +21,14 @@ static inline struct lw_deque *deque_of_fork(const struct lw_fork *fork)
     return &fork->slot->deque;
 }
 
-static inline lw_status status_in_scope(const struct lw_scope *scope)
+static inline lw_status status_in_activation(const struct lw_activation *activation)
 {
-    return lw_likely(scope->pool) ? LW_OK : LW_CLOSED;
+    return lw_likely(activation->pool) ? LW_OK : LW_CLOSED;
 }
 
 static void await_thief(struct lw_fork *fork, bool is_unwinding)
 {
-    if (fork->scope->pool)
+    if (fork->activation->pool)
         lw_help_until_over(fork->slot, &(struct lw_join_wait){fork, fork->thief, fork_has_ended,
                                                               fork, is_unwinding});
     lw_sanitizer_acquire(&fork->state);
@@ -45,21 +45,21 @@ __attribute__((noinline)) static lw_status join_contested(struct lw_fork *fork)
 {
     if (lw_deque_settle(deque_of_fork(fork))) {
         fork->run(fork->arg);
-        return status_in_scope(fork->scope);
+        return status_in_activation(fork->activation);
     }
     __attribute__((cleanup(outwait_thief))) struct lw_fork *awaited = fork;
     await_thief(awaited, false);
     awaited = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it */
-    if (fork->scope->pool && lw_load(&fork->state, LW_RELAXED) == LW_FORK_ABANDONED)
+    if (fork->activation->pool && lw_load(&fork->state, LW_RELAXED) == LW_FORK_ABANDONED)
         return LW_CANCELLED;
-    return status_in_scope(fork->scope);
+    return status_in_activation(fork->activation);
 }
 
 /* As in the serial program, b does not begin once a has unwound. If it has begun, it finishes. */
 __attribute__((cold, noinline)) static void abandon_fork(struct lw_fork *fork)
 {
     struct lw_deque *deque = deque_of_fork(fork);
-    if (fork->scope->pool && !lw_deque_pop(deque, fork) && !lw_deque_settle(deque))
+    if (fork->activation->pool && !lw_deque_pop(deque, fork) && !lw_deque_settle(deque))
         await_thief(fork, true);
 }
 
@@ -79,21 +79,20 @@ __attribute__((always_inline)) static inline void end_join(struct join_guard *gu
 __attribute__((noinline)) static void announce_and_run(struct lw_slot *slot, lw_run_fn a,
                                                        void *a_arg)
 {
-    lw_announce_work(slot->pool, lw_load(&slot->visit, LW_RELAXED));
+    lw_announce_work(slot->pool, lw_load(&slot->stint, LW_RELAXED));
     a(a_arg);
 }
 
 /* All is read back from the fork after a call, which is cheaper than saving registers. */
-__attribute__((always_inline)) static inline lw_status fork_and_join(const struct lw_scope *scope,
-                                                                     lw_run_fn a, void *a_arg,
-                                                                     lw_run_fn b, void *b_arg,
-                                                                     bool tell_sanitizer)
+__attribute__((always_inline)) static inline lw_status
+fork_and_join(const struct lw_activation *activation, lw_run_fn a, void *a_arg, lw_run_fn b,
+              void *b_arg, bool tell_sanitizer)
 {
-    struct lw_slot *slot = scope->slot;
+    struct lw_slot *slot = activation->slot;
     struct lw_fork fork;
     fork.run = b;
     fork.arg = b_arg;
-    fork.scope = scope;
+    fork.activation = activation;
     fork.slot = slot;
     fork.outer_index = lw_nesting.index;
     lw_environment_read(&fork.environment);
@@ -108,27 +107,27 @@ __attribute__((always_inline)) static inline lw_status fork_and_join(const struc
         a(a_arg);
     guard.is_in_a = false;
 
-    if (lw_unlikely(!fork.scope->pool))
+    if (lw_unlikely(!fork.activation->pool))
         return LW_CLOSED;
     if (lw_unlikely(!lw_deque_pop(deque_of_fork(&fork), &fork)))
         return join_contested(&fork);
     fork.run(fork.arg);
-    return status_in_scope(fork.scope);
+    return status_in_activation(fork.activation);
 }
 
 struct join_entry {
-    struct lw_scope scope;
+    struct lw_activation activation;
     bool is_guest;
 };
 
 static void leave_join_entry(struct join_entry *entry)
 {
-    lw_scope_leave(&entry->scope);
+    lw_activation_leave(&entry->activation);
     if (entry->is_guest)
-        lw_slot_leave_as_guest(entry->scope.slot);
+        lw_slot_leave_as_guest(entry->activation.slot);
 }
 
-/* Any join but a plain one inside a scope with a slot in this pool. */
+/* Any join but a plain one inside an activation with a slot in this pool. */
 __attribute__((noinline)) static lw_status enter_and_join(lw_scatter *pool, lw_run_fn a,
                                                           void *a_arg, lw_run_fn b, void *b_arg)
 {
@@ -144,24 +143,26 @@ __attribute__((noinline)) static lw_status enter_and_join(lw_scatter *pool, lw_r
             entry.is_guest = slot != NULL;
         }
     }
-    lw_scope_enter(&entry.scope, pool, slot, lw_nesting.scope ? lw_nesting.scope->stop : NULL, 0);
+    lw_activation_enter(&entry.activation, pool, slot,
+                        lw_nesting.activation ? lw_nesting.activation->stop : NULL, 0);
     if (slot) {
         if (lw_pool_defers_to(pool, slot))
             lw_placement_make_way(&pool->placement);
-        return fork_and_join(&entry.scope, a, a_arg, b, b_arg, true);
+        return fork_and_join(&entry.activation, a, a_arg, b, b_arg, true);
     }
     a(a_arg);
-    if (entry.scope.pool)
+    if (entry.activation.pool)
         b(b_arg);
-    return status_in_scope(&entry.scope);
+    return status_in_activation(&entry.activation);
 }
 
 lw_status lw_scatter_join(lw_scatter *pool, lw_run_fn a, void *a_arg, lw_run_fn b, void *b_arg)
 {
-    const struct lw_scope *scope = lw_nesting.scope;
-    if (lw_unlikely(!scope || scope->pool != pool || !scope->slot || SANITIZER_LISTENS || !pool))
+    const struct lw_activation *activation = lw_nesting.activation;
+    if (lw_unlikely(!activation || activation->pool != pool || !activation->slot ||
+                    SANITIZER_LISTENS || !pool))
         return enter_and_join(pool, a, a_arg, b, b_arg);
     if (lw_unlikely(!a))
         return LW_INVALID;
-    return lw_likely(b) ? fork_and_join(scope, a, a_arg, b, b_arg, false) : LW_INVALID;
+    return lw_likely(b) ? fork_and_join(activation, a, a_arg, b, b_arg, false) : LW_INVALID;
 }

@@ -14,7 +14,7 @@
 enum { LASTING_REACH = 4 };
 
 struct loop_frame {
-    struct lw_scope scope;
+    struct lw_activation activation;
     struct lw_job *job; /* what is left of it */
     struct lw_level *level;
     uint64_t number; /* for the level's `kept` */
@@ -28,7 +28,7 @@ static float lap_ns(const struct loop_frame *frame)
     uint64_t before = frame->level->last_cycles;
     frame->level->last_cycles = lw_ticks();
     int64_t cycles = (int64_t)(frame->level->last_cycles - before);
-    return cycles > 0 ? (float)cycles * frame->scope.slot->pace->ns_per_cycle : 0;
+    return cycles > 0 ? (float)cycles * frame->activation.slot->pace->ns_per_cycle : 0;
 }
 
 /* Sharing */
@@ -47,11 +47,11 @@ static bool seat_is_closed(void *arg)
 /* Returns how many threads helped. */
 static unsigned gather_helpers(struct loop_frame *frame, bool is_unwinding)
 {
-    struct lw_slot *slot = frame->scope.slot;
+    struct lw_slot *slot = frame->activation.slot;
     struct lw_level *level = frame->level;
     struct lw_round *round = &level->round;
     unsigned helpers = 0;
-    for (unsigned member = 0; member < round->members && frame->scope.pool; member++) {
+    for (unsigned member = 0; member < round->members && frame->activation.pool; member++) {
         if (member == round->caller)
             continue;
         enum lw_seat_state seat = lw_round_close_seat(round, member);
@@ -76,7 +76,7 @@ static unsigned gather_helpers(struct loop_frame *frame, bool is_unwinding)
 
 static void offer_job(struct loop_frame *frame)
 {
-    struct lw_slot *slot = frame->scope.slot;
+    struct lw_slot *slot = frame->activation.slot;
     if (lw_pool_defers_to(slot->pool, slot))
         lw_placement_make_way(&slot->pool->placement);
     frame->phase = LOOP_SHARED;
@@ -86,7 +86,7 @@ static void offer_job(struct loop_frame *frame)
 /* Takes part in the open round, and returns how many threads helped. */
 static unsigned finish_round(struct loop_frame *frame)
 {
-    const struct lw_slot *slot = frame->scope.slot;
+    const struct lw_slot *slot = frame->activation.slot;
     struct lw_round *round = &frame->level->round;
     lw_part_play(
         &(struct lw_part){round, slot->member, slot->victims, lw_load(&round->number, LW_RELAXED)});
@@ -97,7 +97,7 @@ static unsigned finish_round(struct loop_frame *frame)
 static void run_shared(struct loop_frame *frame, struct lw_site *site, float expected_ns,
                        size_t count, float ns)
 {
-    struct lw_slot *slot = frame->scope.slot;
+    struct lw_slot *slot = frame->activation.slot;
     lw_scatter *pool = slot->pool;
     bool wakes = lw_team_asleep(&pool->idle);
     unsigned threads = frame->is_guest ? pool->members : ns > 0 ? 1 : site->helpers + 1U;
@@ -116,7 +116,7 @@ __attribute__((cold, noinline)) static void await_monitor(struct loop_frame *fra
 {
     /* Acquire: pairs with share_rest(). */
     for (unsigned attempts = 0;
-         frame->scope.pool && lw_load(&frame->level->kept, LW_ACQUIRE) != LW_KEPT_OFFERED;)
+         frame->activation.pool && lw_load(&frame->level->kept, LW_ACQUIRE) != LW_KEPT_OFFERED;)
         lw_back_off(&attempts);
     frame->phase = LOOP_SHARED;
 }
@@ -179,7 +179,7 @@ run_pieces(struct loop_frame *frame, const struct lw_site *site, size_t probe)
 /* Returns the monitor's looks so far. */
 static inline uint32_t begin_keeping(lw_scatter *pool, struct loop_frame *frame)
 {
-    struct lw_slot *slot = frame->scope.slot;
+    struct lw_slot *slot = frame->activation.slot;
     uint64_t calls = lw_load(&slot->kept_calls, LW_RELAXED);
     lw_store(&slot->kept_calls, calls + 1, LW_RELAXED);
     frame->number = LW_KEPT_FIRST_CALL + calls;
@@ -191,7 +191,8 @@ static inline uint32_t begin_keeping(lw_scatter *pool, struct loop_frame *frame)
 static void end_keeping(struct loop_frame *frame, struct lw_site *site, size_t count, float ns)
 {
     unsigned helpers = frame->phase == LOOP_SHARED ? finish_round(frame) : 0;
-    lw_pace_record(frame->scope.slot->pace, site, LW_ALONE, helpers, count, ns + lap_ns(frame));
+    lw_pace_record(frame->activation.slot->pace, site, LW_ALONE, helpers, count,
+                   ns + lap_ns(frame));
 }
 
 /* Runs a loop alone, a probe at a time, until it ends or proves heavy. A site with a history needs
@@ -200,7 +201,7 @@ static void run_watched(struct loop_frame *frame, struct lw_site *site)
 {
     const struct lw_job *job = frame->job;
     size_t count = job->count;
-    size_t probe = probe_items(frame->scope.slot->pool, count);
+    size_t probe = probe_items(frame->activation.slot->pool, count);
     size_t items = site->latest_ns > 0 ? probe : 1;
     float ns = 0;
     while (run_front(frame, items, items)) {
@@ -277,7 +278,7 @@ __attribute__((cold, noinline)) static void abandon_loop(struct loop_frame *fram
 
 __attribute__((always_inline)) static inline void end_loop(struct loop_frame *frame)
 {
-    struct lw_slot *slot = frame->scope.slot;
+    struct lw_slot *slot = frame->activation.slot;
     struct lw_level *level = frame->level;
     if (lw_unlikely(frame->phase != LOOP_ALONE))
         abandon_loop(frame);
@@ -285,7 +286,7 @@ __attribute__((always_inline)) static inline void end_loop(struct loop_frame *fr
         lw_store(&level->round.stop, LW_OK, LW_RELAXED);
     /* Release: as in begin_loop(). Unmodelled: the model carries that release on. */
     lw_store(&slot->level, level->outer, LW_RELEASE);
-    lw_scope_leave(&frame->scope);
+    lw_activation_leave(&frame->activation);
     if (frame->is_guest)
         lw_slot_leave_as_guest(slot);
 }
@@ -309,16 +310,16 @@ __attribute__((always_inline)) static inline bool begin_loop(struct loop_frame *
     }
 
     lw_environment_refresh(&level->environment);
-    struct lw_visit *visit = NULL;
+    struct lw_stint *stint = NULL;
     size_t older_forks = 0;
     if (!frame->is_guest) {
-        visit = lw_load(&slot->visit, LW_RELAXED);
+        stint = lw_load(&slot->stint, LW_RELAXED);
         older_forks = lw_load(&slot->deque.pushed, LW_RELAXED);
         older_forks = older_forks > lw_load(&slot->deque.stolen, LW_RELAXED) ? older_forks : 0;
     }
     /* Release: pairs with find_loop(). Unmodelled: as there. */
-    if (lw_unlikely(lw_load(&level->visit, LW_RELAXED) != visit))
-        lw_store(&level->visit, visit, LW_RELEASE);
+    if (lw_unlikely(lw_load(&level->stint, LW_RELAXED) != stint))
+        lw_store(&level->stint, stint, LW_RELEASE);
     if (lw_unlikely(lw_load(&level->older_forks, LW_RELAXED) != older_forks))
         lw_store(&level->older_forks, older_forks, LW_RELAXED);
     lw_sanitizer_release(level);
@@ -329,7 +330,7 @@ __attribute__((always_inline)) static inline bool begin_loop(struct loop_frame *
     frame->job = job;
     frame->level = level;
     frame->phase = LOOP_ALONE;
-    lw_scope_enter(&frame->scope, pool, slot, &level->round.stop, 0);
+    lw_activation_enter(&frame->activation, pool, slot, &level->round.stop, 0);
     return true;
 }
 
@@ -338,25 +339,25 @@ __attribute__((always_inline)) static inline void end_loop_at(struct loop_frame 
     end_loop(*frame);
 }
 
-static inline lw_status conclude_loop(const struct lw_scope *scope, const struct lw_job *job,
-                                      void (*conclude)(void *arg))
+static inline lw_status conclude_loop(const struct lw_activation *activation,
+                                      const struct lw_job *job, void (*conclude)(void *arg))
 {
-    if (conclude && scope->pool)
+    if (conclude && activation->pool)
         conclude(job->arg);
-    return lw_stop_reason(scope->stop);
+    return lw_stop_reason(activation->stop);
 }
 
 __attribute__((always_inline)) static inline lw_status
 run_alone(lw_scatter *pool, const struct lw_job *job, void (*conclude)(void *arg))
 {
     LW_ATOMIC(int) stop = LW_OK;
-    __attribute__((cleanup(lw_scope_leave))) struct lw_scope scope;
-    lw_scope_enter(&scope, pool, NULL, &stop, 0);
+    __attribute__((cleanup(lw_activation_leave))) struct lw_activation activation;
+    lw_activation_enter(&activation, pool, NULL, &stop, 0);
     if (!job->run)
         job->assist(NULL, job->arg);
     else if (job->count > 0)
         lw_job_run(job, job->start, job->start + job->count, job->arg, &stop);
-    return conclude_loop(&scope, job, conclude);
+    return conclude_loop(&activation, job, conclude);
 }
 
 __attribute__((always_inline)) static inline lw_status
@@ -373,7 +374,7 @@ run_loop(lw_scatter *pool, struct lw_job *job, uintptr_t function, void (*conclu
         return run_alone(pool, job, conclude);
 
     __attribute__((cleanup(end_loop_at), unused)) struct loop_frame *begun = &frame;
-    struct lw_site *site = lw_pace_site(frame.scope.slot->pace, function, job->count);
+    struct lw_site *site = lw_pace_site(frame.activation.slot->pace, function, job->count);
     if (threshold > 0) {
         (void)lap_ns(&frame);
         run_shared(&frame, site, lw_pace_expect(site), job->count, 0);
@@ -382,7 +383,7 @@ run_loop(lw_scatter *pool, struct lw_job *job, uintptr_t function, void (*conclu
     } else {
         run_timed(pool, &frame, site);
     }
-    return conclude_loop(&frame.scope, job, conclude);
+    return conclude_loop(&frame.activation, job, conclude);
 }
 
 lw_status lw_loop_run(lw_scatter *pool, struct lw_loop *loop, const lw_split *split)
@@ -407,5 +408,5 @@ lw_status lw_loop_share(lw_scatter *pool, void (*assist)(const struct lw_part *p
     __attribute__((cleanup(end_loop_at), unused)) struct loop_frame *begun = &frame;
     offer_job(&frame);
     (void)finish_round(&frame);
-    return lw_stop_reason(frame.scope.stop);
+    return lw_stop_reason(frame.activation.stop);
 }

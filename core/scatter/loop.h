@@ -10,8 +10,8 @@ struct lw_loop {
     struct lw_job job;
     /* The user's, by which the loop is recognised next time. */
     uintptr_t function;
-    /* If set, the caller ends with conclude(job.arg), still inside the loop's scope. Not in the
-     * child of a fork, nor while unwinding. */
+    /* If set, the caller ends with conclude(job.arg), still inside the loop's activation. Not in
+     * the child of a fork, nor while unwinding. */
     void (*conclude)(void *arg);
 };
 
@@ -25,7 +25,7 @@ lw_status lw_loop_share(lw_scatter *pool, void (*assist)(const struct lw_part *p
 /* The stop word of the loop whose run, assist or conclude this thread is in. */
 static inline LW_ATOMIC(int) *lw_loop_stop(void)
 {
-    return lw_nesting.scope->stop;
+    return lw_nesting.activation->stop;
 }
 
 #endif

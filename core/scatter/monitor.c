@@ -5,7 +5,7 @@
 #include <laneway/clock.h>
 
 /* A look costs a few microseconds, as does a caller's waking the monitor. It stays up across the
- * gap between two frames, and looks less often when its last look found no loop running. */
+ * gap between two frames, and looks less often when its last look found no loop being kept. */
 #define MONITOR_BUSY_NAP_NS LW_MS(1)
 #define MONITOR_IDLE_NAP_NS LW_MS(4)
 #define MONITOR_IDLE_LOOKS 16
@@ -24,9 +24,10 @@ static void share_rest(struct lw_slot *slot, struct lw_level *level, uint64_t ca
     lw_store(&level->kept, LW_KEPT_OFFERED, LW_RELEASE);
 }
 
-/* Says whether the slot is in a loop. */
+/* Says whether any is being kept. */
 static bool look_at_loops(struct lw_slot *slot)
 {
+    bool any_is_kept = false;
     /* Acquire: pairs with begin_loop(), for a level that is new. */
     struct lw_level *innermost = lw_load(&slot->level, LW_ACQUIRE);
     for (struct lw_level *level = innermost; level; level = level->outer) {
@@ -34,8 +35,9 @@ static bool look_at_loops(struct lw_slot *slot)
         if (call >= LW_KEPT_FIRST_CALL && call == level->kept_before)
             share_rest(slot, level, call);
         level->kept_before = call;
+        any_is_kept |= call >= LW_KEPT_FIRST_CALL;
     }
-    return innermost != NULL;
+    return any_is_kept;
 }
 
 /* Every loop is inside some guest's call. A guest takes its slot and later reads the state; we set
@@ -61,9 +63,9 @@ static void *monitor_loops(void *arg)
             continue;
         }
         uint64_t calls = 0;
-        bool in_a_loop = false;
+        bool any_is_kept = false;
         for (unsigned i = 0, count = lw_pool_slot_count(pool); i < count; i++) {
-            in_a_loop |= look_at_loops(pool->slots[i]);
+            any_is_kept |= look_at_loops(pool->slots[i]);
             calls += lw_load(&pool->slots[i]->kept_calls, LW_RELAXED);
         }
         lw_fetch_add(&monitor->looks, 1, LW_RELAXED);
@@ -74,7 +76,7 @@ static void *monitor_loops(void *arg)
             idle_looks = 0;
             sleep_unless_called(pool);
         } else {
-            uint64_t nap = in_a_loop && idle_looks == 0 ? MONITOR_BUSY_NAP_NS : MONITOR_IDLE_NAP_NS;
+            uint64_t nap = any_is_kept ? MONITOR_BUSY_NAP_NS : MONITOR_IDLE_NAP_NS;
             (void)lw_park(&monitor->state, state, lw_deadline(nap));
         }
     }

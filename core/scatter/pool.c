@@ -53,7 +53,8 @@ static void *run_member(void *arg)
     if (pool->on_start)
         pool->on_start(life.member, pool->hook_arg);
     report_ready(&life);
-    lw_help_until_closed(pool->slots[life.member]);
+    if (!lw_pool_is_inherited(pool))
+        lw_help_until_closed(pool->slots[life.member]);
     return NULL;
 }
 
@@ -158,7 +159,6 @@ static lw_scatter *new_pool(const lw_scatter_options *options, unsigned usable)
 static lw_scatter *open_pool_with(const lw_scatter_options *options, struct lw_machine machine,
                                   struct lw_opener opener, lw_error *error)
 {
-    LW_NO_CANCEL_IN_SCOPE;
     static const lw_scatter_options defaults;
     options = options ? options : &defaults;
     struct lw_thread_settings settings = {
@@ -223,8 +223,9 @@ static bool pool_is_in_use(lw_scatter *pool)
 {
     bool is_inherited = lw_pool_is_inherited(pool);
     /* A call that a fork has cut short no longer names its pool, but has yet to let go of it. */
-    for (const struct lw_scope *scope = lw_nesting.scope; scope; scope = scope->outer)
-        if (scope->pool == pool || (scope->slot && scope->slot->pool == pool))
+    for (const struct lw_activation *activation = lw_nesting.activation; activation;
+         activation = activation->outer)
+        if (activation->pool == pool || (activation->slot && activation->slot->pool == pool))
             return true;
     return !is_inherited && lw_pool_has_guest(pool);
 }

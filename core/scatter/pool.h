@@ -62,7 +62,7 @@ static inline unsigned lw_pool_slot_count(lw_scatter *pool)
 
 static inline bool lw_pool_has_guest(lw_scatter *pool)
 {
-    /* Pairs with lw_slot_try_as_guest. Unmodelled: as there. */
+    /* Pairs with lw_slot_try_as_guest. Unmodelled: it matters only as the monitor falls asleep. */
     for (unsigned i = 0, count = lw_pool_slot_count(pool); i < count; i++)
         if (lw_load(&pool->slots[i]->has_guest, LW_SEQ_CST))
             return true;

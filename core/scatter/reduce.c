@@ -66,7 +66,7 @@ static void combine_siblings(struct reducer *reducer)
     const struct reduction *reduction = reducer->reduction;
     for (struct partial *right = reducer->top, *left; (left = right->next); right = left) {
         if (left->pieces != right->pieces || (left->first & left->pieces) ||
-            left->first + left->pieces != right->first || !lw_nesting.scope->pool)
+            left->first + left->pieces != right->first || !lw_nesting.activation->pool)
             return;
         reduction->combine(value_of_partial(reduction, left), value_of_partial(reduction, right),
                            reduction->arg);
@@ -163,7 +163,7 @@ static void conclude_reduction(void *arg)
         combine_siblings(reducer);
     }
     reducer->top = sort_partials(reducer->top);
-    for (struct partial *partial = reducer->top; partial && lw_nesting.scope->pool;
+    for (struct partial *partial = reducer->top; partial && lw_nesting.activation->pool;
          partial = partial->next)
         reduction->combine(reduction->result, value_of_partial(reduction, partial), reduction->arg);
 }

@@ -90,7 +90,8 @@ static bool rob_seat(const struct claimer *claimer, unsigned thief, unsigned vic
     bool is_moving = false;
     bool robbed = false;
     while (!robbed) {
-        /* Acquire: pairs with the release below. Unmodelled: a miss only costs speed. */
+        /* Acquire: pairs with the release below. Unmodelled: a miss takes three members and three
+         * moves at once. */
         uint64_t word = lw_load(range, LW_ACQUIRE);
         struct unit_range left = unpack_range(claimer, victim, word);
         if (left.front == left.back)
@@ -110,7 +111,7 @@ static bool rob_seat(const struct claimer *claimer, unsigned thief, unsigned vic
             lw_store(&claimer->seats[thief].range,
                      pack_range(claimer->tag, claimed->back, left.back), LW_RELEASE);
     }
-    /* Release: pairs with steal_units(). Unmodelled: as above. */
+    /* Release: pairs with steal_units(). */
     if (is_moving)
         lw_fetch_add(&claimer->round->moves, MOVE_ENDED, LW_RELEASE);
     return robbed;
@@ -121,7 +122,7 @@ static bool steal_units(const struct claimer *claimer, const struct lw_part *thi
 {
     struct lw_round *round = claimer->round;
     for (unsigned attempts = 0;; lw_back_off(&attempts)) {
-        /* Acquire: pairs with the end of a move. Unmodelled: a miss only costs speed. */
+        /* Acquire: pairs with the end of a move. */
         uint64_t moves = claimer->counts_moves ? lw_load(&round->moves, LW_ACQUIRE) : 0;
         for (unsigned i = 0; i + 1 < claimer->members; i++) {
             unsigned victim =

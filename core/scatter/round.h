@@ -3,7 +3,7 @@
 #ifndef LW_SCATTER_ROUND_H
 #define LW_SCATTER_ROUND_H
 
-#include "scatter/scope.h"
+#include "scatter/activation.h"
 
 /* Work is claimed in units, of which a job has at most this many. */
 #define LW_MOST_UNITS ((UINT32_C(1) << 31) - 1)

@@ -25,9 +25,9 @@ void lw_slot_free(struct lw_slot *slot)
         inner = level->inner;
         free(level);
     }
-    for (struct lw_visit *visit = slot->first_visit.inner, *inner; visit; visit = inner) {
-        inner = visit->inner;
-        free(visit);
+    for (struct lw_stint *stint = slot->first_stint.inner, *inner; stint; stint = inner) {
+        inner = stint->inner;
+        free(stint);
     }
     free(slot->pace);
     free(slot);
@@ -54,11 +54,11 @@ struct lw_level *lw_slot_add_level(struct lw_slot *slot, struct lw_level *outer)
     return level;
 }
 
-struct lw_visit *lw_slot_next_visit(struct lw_slot *slot)
+struct lw_stint *lw_slot_next_stint(struct lw_slot *slot)
 {
-    struct lw_visit *present = lw_load(&slot->visit, LW_RELAXED);
+    struct lw_stint *present = lw_load(&slot->stint, LW_RELAXED);
     if (!present)
-        return &slot->first_visit;
+        return &slot->first_stint;
     if (!present->inner)
         present->inner = lw_lines_alloc(sizeof *present);
     return present->inner;

@@ -12,13 +12,13 @@
 
 /* One spell of help with another thread's call. The parents lead through every call that the work
  * descends from and that has crossed between threads. They hold still while it is unfinished. */
-struct lw_visit {
+struct lw_stint {
     LW_ATOMIC(const void *) call; /* the fork or the level */
-    LW_ATOMIC(struct lw_visit *)
+    LW_ATOMIC(struct lw_stint *)
     parent;                    /* in which the host made that call; NULL for a guest's own */
     LW_ATOMIC(unsigned) depth; /* one more than the parent's */
     struct lw_slot *host;
-    struct lw_visit *inner; /* for help that is given while waiting inside this one */
+    struct lw_stint *inner; /* for help that is given while waiting inside this one */
 };
 
 /* What a slot needs for its loops at one depth of nesting. */
@@ -27,7 +27,7 @@ struct lw_level {
 
     /* Set as a loop begins, but only if changed, since helpers read them. */
     alignas(LW_CACHE_LINE) struct lw_environment environment;
-    LW_ATOMIC(struct lw_visit *) visit;
+    LW_ATOMIC(struct lw_stint *) stint;
     LW_ATOMIC(size_t) older_forks; /* the deque's count of pushes, or 0 if none was pending */
     /* Set once. */
     struct lw_level *inner, *outer;
@@ -52,9 +52,9 @@ struct lw_slot {
 
     alignas(LW_CACHE_LINE) struct lw_deque deque;
 
-    /* Written by the owner around a visit, and read by threads that wait. */
-    alignas(LW_CACHE_LINE) LW_ATOMIC(struct lw_visit *) visit; /* the innermost, or NULL */
-    struct lw_visit first_visit;
+    /* Written by the owner around a stint, and read by threads that wait. */
+    alignas(LW_CACHE_LINE) LW_ATOMIC(struct lw_stint *) stint; /* the innermost, or NULL */
+    struct lw_stint first_stint;
 
     /* Written around a wait. */
     alignas(LW_CACHE_LINE) lw_team waiter;
@@ -74,22 +74,23 @@ void lw_slot_free(struct lw_slot *slot);
 /* The owner: makes the level inside outer, or the outermost for NULL. NULL without memory. */
 struct lw_level *lw_slot_add_level(struct lw_slot *slot, struct lw_level *outer);
 
-/* The owner: a record for its next visit. NULL without memory. */
-struct lw_visit *lw_slot_next_visit(struct lw_slot *slot);
+/* The owner: a record for its next stint. NULL without memory. */
+struct lw_stint *lw_slot_next_stint(struct lw_slot *slot);
 
 /* The slot that the calling thread already has in pool, or NULL. */
 static inline struct lw_slot *lw_slot_held(const lw_scatter *pool)
 {
-    for (const struct lw_scope *scope = lw_nesting.scope; scope; scope = scope->outer)
-        if (scope->pool == pool && scope->slot)
-            return scope->slot;
+    for (const struct lw_activation *activation = lw_nesting.activation; activation;
+         activation = activation->outer)
+        if (activation->pool == pool && activation->slot)
+            return activation->slot;
     return NULL;
 }
 
 static inline bool lw_slot_try_as_guest(struct lw_slot *slot)
 {
     /* Acquire: pairs with lw_slot_leave_as_guest. Seq_cst: with the monitor going to sleep.
-     * Unmodelled: without that, a loop only goes unwatched. */
+     *  */
     return !lw_load(&slot->has_guest, LW_RELAXED) &&
            !lw_exchange(&slot->has_guest, true, LW_SEQ_CST);
 }

@@ -1,9 +1,9 @@
 /* A thread with nothing to do looks through the other slots for a round to join or a fork to steal.
  * An idle worker takes anything. A thread that waits for a call takes only what descends from it:
- * that is so exactly when the call is among the visits that lead to the work.
+ * that is so exactly when the call is among the stints that lead to the work.
  *
  * Thieves can reach only a slot's oldest pending fork, so all of its pending forks must have the
- * same ancestors. They do, because a thread begins a visit only while it waits, and it waits only
+ * same ancestors. They do, because a thread begins a stint only while it waits, and it waits only
  * for a call that somebody has entered. Nobody enters a call while an older fork is pending.
  *
  * Nobody sleeps past work that it could take. A sleeper marks its team and then looks; whoever
@@ -25,13 +25,13 @@ enum search_result { FOUND_NOTHING, FOUND_END, FOUND_RACE, FOUND_FORK, FOUND_LOO
 struct work_search {
     struct lw_slot *self;
     const struct lw_join_wait *wait; /* NULL for an idle worker */
-    struct lw_visit *visit;          /* for what it finds; without one it finds nothing */
-    unsigned depth;                  /* of the visit in which it waits */
+    struct lw_stint *stint;          /* for what it finds; without one it finds nothing */
+    unsigned depth;                  /* of the stint in which it waits */
     unsigned races;                  /* lost in a row */
 
     enum search_result result;
     struct lw_slot *host;
-    struct lw_visit *parent; /* the host's, when it made the call */
+    struct lw_stint *parent; /* the host's, when it made the call */
     struct lw_fork *fork;
     struct lw_level *level;
     struct lw_part part;
@@ -39,13 +39,13 @@ struct work_search {
 
 /* Offering */
 
-void lw_announce_work(lw_scatter *pool, const struct lw_visit *visit)
+void lw_announce_work(lw_scatter *pool, const struct lw_stint *stint)
 {
     lw_team_recruit(&pool->idle);
-    for (; visit; visit = lw_load(&visit->parent, LW_RELAXED))
-        /* Pairs with lw_help_until_over. */
-        if (lw_load(&visit->host->awaited, LW_SEQ_CST) == lw_load(&visit->call, LW_RELAXED))
-            lw_team_recruit(&visit->host->waiter);
+    for (; stint; stint = lw_load(&stint->parent, LW_RELAXED))
+        /* Pairs with lw_help_until_over. Unmodelled: too few schedules show it to rely on. */
+        if (lw_load(&stint->host->awaited, LW_SEQ_CST) == lw_load(&stint->call, LW_RELAXED))
+            lw_team_recruit(&stint->host->waiter);
 }
 
 void lw_offer_loop(struct lw_slot *slot, struct lw_level *level, const struct lw_job *job)
@@ -56,25 +56,25 @@ void lw_offer_loop(struct lw_slot *slot, struct lw_level *level, const struct lw
            !lw_cas(&slot->reach, &reach, level->depth + 1, LW_SEQ_CST, LW_RELAXED))
         continue;
     lw_round_open(&level->round, job);
-    lw_announce_work(slot->pool, lw_load(&level->visit, LW_RELAXED));
+    lw_announce_work(slot->pool, lw_load(&level->stint, LW_RELAXED));
 }
 
 /* Finding */
 
-/* Exact if the work that was offered in visit stays unfinished meanwhile. Otherwise the records may
+/* Exact if the work that was offered in stint stays unfinished meanwhile. Otherwise the records may
  * be in reuse, and only their depths keep us from going round in circles. */
-static bool may_help_in(const struct work_search *search, const struct lw_visit *visit)
+static bool may_help_in(const struct work_search *search, const struct lw_stint *stint)
 {
-    for (unsigned below = UINT_MAX; visit;) {
-        unsigned depth = lw_load(&visit->depth, LW_RELAXED);
+    for (unsigned below = UINT_MAX; stint;) {
+        unsigned depth = lw_load(&stint->depth, LW_RELAXED);
         if (depth >= below || depth <= search->depth)
             return false;
-        if (lw_load(&visit->call, LW_RELAXED) == search->wait->call)
+        if (lw_load(&stint->call, LW_RELAXED) == search->wait->call)
             return true;
         below = depth;
         /* Acquire: pairs with help_with(), for a record that is new. Unmodelled: it takes more
          * threads and steals than a check has. */
-        visit = lw_load(&visit->parent, LW_ACQUIRE);
+        stint = lw_load(&stint->parent, LW_ACQUIRE);
     }
     return false;
 }
@@ -94,7 +94,7 @@ static bool find_loop(struct work_search *search, struct lw_slot *slot)
             continue;
         /* If the join below succeeds, the round was open throughout, and these were its own.
          * Acquire: pairs with begin_loop(). Unmodelled: as in may_help_in(). */
-        if (search->wait && !may_help_in(search, lw_load(&level->visit, LW_ACQUIRE)))
+        if (search->wait && !may_help_in(search, lw_load(&level->stint, LW_ACQUIRE)))
             continue;
         size_t older_forks = lw_load(&level->older_forks, LW_RELAXED);
         if (older_forks > 0 && older_forks > lw_load(&slot->deque.stolen, LW_RELAXED)) {
@@ -103,7 +103,7 @@ static bool find_loop(struct work_search *search, struct lw_slot *slot)
         }
         if (lw_part_join(&part)) {
             search->result = FOUND_LOOP;
-            search->parent = lw_load(&level->visit, LW_RELAXED);
+            search->parent = lw_load(&level->stint, LW_RELAXED);
             search->level = level;
             search->part = part;
             return true;
@@ -114,8 +114,8 @@ static bool find_loop(struct work_search *search, struct lw_slot *slot)
 
 static bool may_steal_from(const struct work_search *search, struct lw_slot *slot)
 {
-    /* Pairs with help_with() and end_visit(). */
-    return !search->wait || may_help_in(search, lw_load(&slot->visit, LW_SEQ_CST));
+    /* Pairs with help_with() and end_stint(). */
+    return !search->wait || may_help_in(search, lw_load(&slot->stint, LW_SEQ_CST));
 }
 
 /* Ancestry comes first, since even reading a busy thread's deque slows it. */
@@ -131,7 +131,7 @@ static bool find_fork(struct work_search *search, struct lw_slot *slot)
         return false;
     }
     search->result = FOUND_FORK;
-    search->parent = lw_load(&slot->visit, LW_RELAXED);
+    search->parent = lw_load(&slot->stint, LW_RELAXED);
     search->fork = lw_deque_steal(&slot->deque, search->self->member);
     return true;
 }
@@ -177,23 +177,23 @@ static bool search_is_over(void *arg)
         return true;
     if (search->wait ? search->wait->is_over(search->wait->arg) : is_closed(search->self->pool))
         search->result = FOUND_END;
-    else if (search->visit)
+    else if (search->stint)
         find_work(search);
     return search->result != FOUND_NOTHING;
 }
 
 /* Helping */
 
-struct visit_frame {
+struct stint_frame {
     const struct work_search *found;
-    struct lw_scope scope;
+    struct lw_activation activation;
     struct lw_environment own_environment;
-    struct lw_visit *outer;
+    struct lw_stint *outer;
     bool has_returned;
 };
 
 /* If the stack is unwinding, the host's call is left incomplete, and is told so. */
-static void end_visit(struct visit_frame *frame)
+static void end_stint(struct stint_frame *frame)
 {
     const struct work_search *found = frame->found;
     if (found->result == FOUND_FORK) {
@@ -211,8 +211,8 @@ static void end_visit(struct visit_frame *frame)
 
     /* Pairs with may_steal_from(), as the next push does with lw_deque_has_pending. Unmodelled: it
      * takes more threads and steals than a check has. */
-    lw_store(&found->self->visit, frame->outer, LW_SEQ_CST);
-    lw_scope_leave(&frame->scope);
+    lw_store(&found->self->stint, frame->outer, LW_SEQ_CST);
+    lw_activation_leave(&frame->activation);
     lw_environment_swap(&frame->own_environment, &(struct lw_environment){0});
 }
 
@@ -221,21 +221,22 @@ static void help_with(const struct work_search *found)
     struct lw_slot *self = found->self;
     struct lw_fork *fork = found->result == FOUND_FORK ? found->fork : NULL;
     struct lw_level *level = found->level;
-    struct lw_visit *parent = found->parent;
-    struct lw_visit *visit = found->visit;
-    visit->host = found->host;
-    lw_store(&visit->call, fork ? (const void *)fork : level, LW_RELAXED);
-    lw_store(&visit->depth, parent ? lw_load(&parent->depth, LW_RELAXED) + 1 : 1, LW_RELAXED);
+    struct lw_stint *parent = found->parent;
+    struct lw_stint *stint = found->stint;
+    stint->host = found->host;
+    lw_store(&stint->call, fork ? (const void *)fork : level, LW_RELAXED);
+    lw_store(&stint->depth, parent ? lw_load(&parent->depth, LW_RELAXED) + 1 : 1, LW_RELAXED);
     /* Release: pairs with may_help_in(). Unmodelled: as there. */
-    lw_store(&visit->parent, parent, LW_RELEASE);
+    lw_store(&stint->parent, parent, LW_RELEASE);
 
-    __attribute__((cleanup(end_visit))) struct visit_frame frame = {
-        .found = found, .outer = lw_load(&self->visit, LW_RELAXED)};
+    __attribute__((cleanup(end_stint))) struct stint_frame frame = {
+        .found = found, .outer = lw_load(&self->stint, LW_RELAXED)};
     /* Pairs with may_steal_from(), as our first push does with lw_deque_has_pending. */
-    lw_store(&self->visit, visit, LW_SEQ_CST);
+    lw_store(&self->stint, stint, LW_SEQ_CST);
     /* The host has index 0, so the guest takes the host's number. */
-    lw_scope_enter(&frame.scope, self->pool, self, fork ? fork->scope->stop : &level->round.stop,
-                   self->member ? self->member : found->host->member);
+    lw_activation_enter(&frame.activation, self->pool, self,
+                        fork ? fork->activation->stop : &level->round.stop,
+                        self->member ? self->member : found->host->member);
     lw_sanitizer_acquire(fork ? (const void *)fork : level);
     lw_environment_swap(fork ? &fork->environment : &level->environment, &frame.own_environment);
     if (fork)
@@ -263,7 +264,7 @@ static bool follow_search(struct work_search *search)
 void lw_help_until_closed(struct lw_slot *slot)
 {
     lw_scatter *pool = slot->pool;
-    struct work_search search = {.self = slot, .visit = &slot->first_visit};
+    struct work_search search = {.self = slot, .stint = &slot->first_stint};
     do
         lw_team_join(&pool->idle, pool->spin_ns, search_is_over, &search);
     while (follow_search(&search));
@@ -274,13 +275,13 @@ void lw_help_until_over(struct lw_slot *slot, const struct lw_join_wait *wait)
     lw_scatter *pool = slot->pool;
     if (lw_team_poll(pool->spin_ns ? WAIT_BEFORE_HELPING_NS : 0, wait->is_over, wait->arg))
         return;
-    const struct lw_visit *present = lw_load(&slot->visit, LW_RELAXED);
+    const struct lw_stint *present = lw_load(&slot->stint, LW_RELAXED);
     struct work_search search = {.self = slot,
                                  .wait = wait,
-                                 .visit = wait->is_unwinding ? NULL : lw_slot_next_visit(slot),
+                                 .stint = wait->is_unwinding ? NULL : lw_slot_next_stint(slot),
                                  .depth = present ? lw_load(&present->depth, LW_RELAXED) : 0};
     do {
-        /* Pairs with lw_announce_work. */
+        /* Pairs with lw_announce_work. Unmodelled: there, marking the team makes it visible too. */
         if (lw_load(&slot->awaited, LW_RELAXED) != wait->call)
             lw_store(&slot->awaited, wait->call, LW_SEQ_CST);
         bool lent = pool->spin_ns && lw_pool_defers_to(pool, slot) &&

@@ -4,8 +4,8 @@
 
 #include "scatter/pool.h"
 
-/* Wakes whoever may help with what was just offered, by a seq_cst write, from inside visit. */
-void lw_announce_work(lw_scatter *pool, const struct lw_visit *visit);
+/* Wakes whoever may help with what was just offered, by a seq_cst write, from inside stint. */
+void lw_announce_work(lw_scatter *pool, const struct lw_stint *stint);
 
 /* Opens the level's round and announces it. The slot's owner, or the monitor in its place. */
 void lw_offer_loop(struct lw_slot *slot, struct lw_level *level, const struct lw_job *job);

@@ -85,9 +85,9 @@ static void hand_back(void *arg)
     struct spine *spine = arg;
     if (spine->depth++ == spine->levels)
         return;
-    const struct lw_scope *scope = lw_nesting.scope;
-    if (scope && spine->depth % 10 == 0)
-        EVENTUALLY(lw_team_asleep(&spine->pool->slots[!scope->slot->member]->waiter));
+    const struct lw_activation *activation = lw_nesting.activation;
+    if (activation && spine->depth % 10 == 0)
+        EVENTUALLY(lw_team_asleep(&spine->pool->slots[!activation->slot->member]->waiter));
     assert_ok(hand_over(spine->pool, hand_back, spine));
 }
 

@@ -257,6 +257,15 @@ CHECK(scatter_wakes_an_idle_or_waiting_thread_for_work_that_it_may_take)
     lw_scatter_close(pool);
 }
 
+/* Each leg can go only to the thread that waits for the one before, and which sleeps at once. */
+CHECK(scatter_wakes_a_waiting_thread_when_there_is_no_other)
+{
+    pool = lw_scatter_open(&(lw_scatter_options){.threads = 2, .pin = LW_PINNING_OFF, .spin_ns = 1},
+                           NULL);
+    run_relay(&(struct relay){5, 0});
+    lw_scatter_close(pool);
+}
+
 enum { KEPT_ITEMS = 20 }; /* too many to be shared unseen */
 
 struct kept {
@@ -291,6 +300,36 @@ CHECK(scatter_shares_the_rest_of_a_kept_loop_that_stalls)
             EXPECT(kept->items[i] == 1);
         free(kept);
     }
+    lw_scatter_close(pool);
+}
+
+CHECK(scatter_leaves_no_item_behind_one_that_stalls)
+{
+    open_pool();
+    struct kept *kept = calloc(1, sizeof *kept);
+    kept->slow = model_choose(KEPT_ITEMS);
+    kept->waits_for_the_rest = true;
+    EXPECT(lw_scatter_for(pool, 0, KEPT_ITEMS, run_kept, kept, &(lw_split){1, 1}) == LW_OK);
+    free(kept);
+    lw_scatter_close(pool);
+}
+
+static void note_start(unsigned worker, void *started)
+{
+    ((int *)started)[worker]++;
+}
+
+CHECK(scatter_opens_once_its_start_hooks_have_run)
+{
+    int *started = calloc(3, sizeof *started);
+    pool = lw_scatter_open(&(lw_scatter_options){.threads = 3,
+                                                 .pin = LW_PINNING_OFF,
+                                                 .spin_ns = 1,
+                                                 .on_start = note_start,
+                                                 .hook_arg = started},
+                           NULL);
+    EXPECT(started[1] == 1 && started[2] == 1);
+    free(started);
     lw_scatter_close(pool);
 }
 

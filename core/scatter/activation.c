@@ -1,4 +1,4 @@
-#include "scatter/scope.h"
+#include "scatter/activation.h"
 
 LW_THREAD_LOCAL struct lw_nesting lw_nesting;
 LW_ATOMIC(unsigned) lw_scatter_generation;
@@ -7,10 +7,11 @@ LW_ATOMIC(unsigned) lw_scatter_generation;
 static void disown_calls(void)
 {
     lw_fetch_add(&lw_scatter_generation, 1, LW_RELAXED);
-    for (struct lw_scope *scope = lw_nesting.scope; scope; scope = scope->outer) {
-        scope->pool = NULL;
-        if (scope->stop)
-            lw_store(scope->stop, LW_CLOSED, LW_RELAXED);
+    for (struct lw_activation *activation = lw_nesting.activation; activation;
+         activation = activation->outer) {
+        activation->pool = NULL;
+        if (activation->stop)
+            lw_store(activation->stop, LW_CLOSED, LW_RELAXED);
     }
 }
 
@@ -34,13 +35,13 @@ unsigned lw_scatter_thread_index(void)
 
 void lw_scatter_stop(void)
 {
-    const struct lw_scope *scope = lw_nesting.scope;
-    if (scope && scope->stop)
-        lw_stop_with(scope->stop, LW_CANCELLED);
+    const struct lw_activation *activation = lw_nesting.activation;
+    if (activation && activation->stop)
+        lw_stop_with(activation->stop, LW_CANCELLED);
 }
 
 bool lw_scatter_stopped(void)
 {
-    const struct lw_scope *scope = lw_nesting.scope;
-    return scope && scope->stop && lw_stop_reason(scope->stop) != LW_OK;
+    const struct lw_activation *activation = lw_nesting.activation;
+    return activation && activation->stop && lw_stop_reason(activation->stop) != LW_OK;
 }
