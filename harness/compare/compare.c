@@ -30,7 +30,7 @@ static const struct option_spec options[] = {
     {"bold", "NAME", "backends to set in bold (default: those from plugins)", OPTION_TEXT,
      .list = true},
     {"noise", "PERCENT",
-     "the drift between runs, within which nothing is clear (default 2; 5 between two files)",
+     "a difference no greater than this is never clear (default 2; 5 between two files)",
      OPTION_REAL, .most = 1000},
     {"fail-if-slower", "PERCENT", "exit with 1 if a case is clearly slower by more than this",
      OPTION_REAL, .most = 100000},
@@ -156,7 +156,7 @@ static double noise_of(const struct arguments *arguments)
 {
     if (argument_given(arguments, "noise"))
         return argument_real(arguments, "noise") / 100;
-    return arguments->operand_count > 1 ? 0.05 : USUAL_DRIFT;
+    return arguments->operand_count > 1 ? USUAL_DRIFT : 0.02;
 }
 
 static int compare(const struct arguments *arguments)
@@ -167,10 +167,12 @@ static int compare(const struct arguments *arguments)
     struct results files[2] = {0};
     bool gated = argument_given(arguments, "fail-if-slower");
     double allowed = gated ? argument_real(arguments, "fail-if-slower") / 100 : INFINITY;
-    struct comparison comparison = {.layout = &layout,
-                                    .first = &files[0],
-                                    .second = arguments->operand_count > 1 ? &files[1] : NULL,
-                                    .noise = fmin(noise_of(arguments), allowed)};
+    struct comparison comparison = {
+        .layout = &layout,
+        .first = &files[0],
+        .second = arguments->operand_count > 1 ? &files[1] : NULL,
+        .noise = fmin(noise_of(arguments), allowed),
+        .drift = argument_given(arguments, "noise") ? noise_of(arguments) : USUAL_DRIFT};
     lw_error error;
     bool ready = list_figures(argument_values(arguments, "figure"), figures, &error);
     for (size_t i = 0; ready && i < arguments->operand_count; i++)
@@ -198,11 +200,10 @@ static int compare(const struct arguments *arguments)
 const struct command compare_command = {
     .name = "compare",
     .summary = "Compare the backends in a result file, or the same cases in two",
-    .details =
-        "Shows medians and their ratios, each with the interval in which a second run\n"
-        "should fall about 95 times in 100. Only trials at the same distance between cores are\n"
-        "paired. A difference is clear when the Mann-Whitney test finds it, allowing for\n"
-        "the number of tests made. Measure with --reps 10 to have enough repetitions.\n",
+    .details = "Shows medians and their ratios, each with the interval in which a second run\n"
+               "should fall nine times in ten. Only trials at the same distance between cores are\n"
+               "paired. A difference is clear when the Mann-Whitney test finds it, allowing for\n"
+               "the number of tests made. Measure with --reps 10 to have enough repetitions.\n",
     .operands = "A.csv [B.csv]",
     .least_operands = 1,
     .most_operands = 2,

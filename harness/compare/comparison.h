@@ -23,7 +23,8 @@ struct comparison {
     /* Values that make a case the baseline, ending with NULL. The first `named` count for more. */
     const char *preferred[MOST_SETTINGS];
     size_t named;
-    double noise; /* the drift between runs: a smaller relative difference is never clear */
+    double noise; /* a smaller relative difference is never clear */
+    double drift; /* between runs, for the intervals */
 
     /* From comparison_pair, in order of their settings. */
     struct pair *pairs;

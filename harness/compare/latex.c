@@ -170,9 +170,8 @@ static void put_caption(const struct float_table *table)
              out);
     put(" (", out);
     put_text(page->shared, out);
-    put(").\nMedians of $n$ trials. A second run's ratio should fall in the interval about 95 "
-        "times "
-        "in 100.\n",
+    put(").\nMedians of $n$ trials. A second run's ratio should fall in the interval nine times in "
+        "ten.\n",
         out);
     for (const struct companion *next = table->companions; next->heading; next++)
         if (next->series == SERIES_SHARE)

@@ -68,7 +68,7 @@ struct finding comparison_finding(const struct comparison *comparison, size_t pa
         return finding;
     struct sides sides = sides_of(&comparison->pairs[pair], series);
     struct estimate ratio = stats_ratio(sides.other, sides.base);
-    finding.ratio = stats_second_run(ratio, comparison->noise);
+    finding.ratio = stats_second_run(ratio, comparison->drift);
     finding.worse_by =
         more_is_better(layout->series[series]) ? 1 - finding.ratio.value : finding.ratio.value - 1;
     bool beyond_noise = fabs(finding.worse_by) > comparison->noise;
@@ -90,7 +90,7 @@ struct estimate comparison_median(const struct comparison *comparison, const str
     double *values;
     struct estimate median = stats_median(case_sample(side, series, pair->distance, &values));
     free(values);
-    return stats_second_run(median, comparison->noise);
+    return stats_second_run(median, comparison->drift);
 }
 
 void comparison_free(struct comparison *comparison)

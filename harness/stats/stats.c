@@ -252,10 +252,11 @@ struct estimate stats_ratio(struct sample a, struct sample b)
 }
 
 /* Errors act as factors, so this works on logarithms, where variances add. Two runs double the
- * variance, and a median has one and a half times that of the rank test behind a ratio's bounds. */
+ * variance, and a median has one and a half times that of the rank test behind a ratio's bounds.
+ * A run's trials also share the machine's state, which makes them worth about a third as many. */
 static double margin(double factor, double drift)
 {
-    return exp(hypot(sqrt(2 * 1.5) * log(factor), log1p(drift)));
+    return exp(hypot(sqrt(2 * 1.5 * 3) * log(factor), log1p(drift)));
 }
 
 struct estimate stats_second_run(struct estimate estimate, double drift)

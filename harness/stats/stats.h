@@ -28,13 +28,13 @@ struct estimate stats_median(struct sample sample);
  * four values on each side, or three and five. */
 struct estimate stats_ratio(struct sample a, struct sample b);
 
-/* Widens a confidence interval to where a second run's estimate should fall, about 95 times in
- * 100. That run has as much error of its own, and the machine drifts between runs, by up to the
+/* Widens a confidence interval to where a second run's estimate should fall, about nine times in
+ * ten. That run has as much error of its own, and the machine drifts between runs, by up to the
  * share `drift` of the estimate. */
 struct estimate stats_second_run(struct estimate estimate, double drift);
 
 /* The drift to allow for, unless the user knows better. */
-#define USUAL_DRIFT 0.02
+#define USUAL_DRIFT 0.05
 
 /* The two-sided p-value of the Mann-Whitney test; 1 if a sample is empty. Exact, ties included, up
  * to 400 pairs (20 values a side); beyond that, the normal approximation corrected for ties. */

@@ -64,13 +64,13 @@ static void assert_not_said(const char *text)
 TEST(files_of_format_1_give_the_figures_that_they_always_did)
 {
     compare(0, "$F/lane.csv");
-    assert_said("mutex 6 15.1M 6.25M to 17.0M 0% 275 us 0.80 0.19 to 0.98 0.002 worse\n");
-    assert_said("mutex 6 170 us 103 us to 510 us 0% 1.58 0.88 to 4.60 0.002 worse\n");
+    assert_said("mutex 6 15.1M 3.27M to 18.5M 0% 275 us 0.80 0.063 to 1.13 0.002 worse\n");
+    assert_said("mutex 6 170 us 71.1 us to 1.14 ms 0% 1.58 0.57 to 10.1 0.002 worse\n");
     assert_not_said("no column");
     compare(0, "$F/queue.csv --baseline mutex");
     assert_said("ring 4 47.2M 310 ns 100% 2.91 ");
     compare(0, "$F/scatter.csv");
-    assert_said("plain 5 36.9 us 1.91 1.87 to 2.00 0.016 worse\n");
+    assert_said("plain 5 36.9 us 1.91 1.81 to 2.09 0.016 worse\n");
 }
 
 TEST(a_file_of_format_1_is_paired_with_one_from_today)

@@ -170,9 +170,9 @@ static void discovery_cutoff_steps_up_past_a_gap(void **state)
 static struct estimate random_ratio(void)
 {
     double a[11], b[11];
-    for (size_t i = 0; i < 11; i++) {
-        a[i] = 3000 + random_below(3000);
-        b[i] = 1000 + random_below(1000);
+    for (size_t i = 0; i < 11; i++) { /* the machine's state lasts for three trials */
+        a[i] = (i % 3 ? a[i - 1] : 3000 + random_below(3000)) + random_below(30);
+        b[i] = (i % 3 ? b[i - 1] : 1000 + random_below(1000)) + random_below(10);
     }
     return stats_ratio(stats_sample(a, 11), stats_sample(b, 11));
 }
@@ -187,8 +187,8 @@ static void a_second_run_falls_in_the_widened_interval_and_not_in_the_plain_one(
         plain += first.low <= second && second <= first.high;
         widened += wide.low <= second && second <= wide.high;
     }
-    assert_in_range(plain, 0, 1600);
-    assert_in_range(widened, 1880, 1980);
+    assert_in_range(plain, 0, 1400);
+    assert_in_range(widened, 1700, 1950);
     assert_near(stats_second_run((struct estimate){2, 2, 2}, 0.05).high, 2.1);
 }
 
