@@ -214,7 +214,7 @@ static bool load_runtime(struct row *row, lw_runtime *runtime, const lw_load_pla
     row_set_text(row, "order", lw_order_name(queue->order));
     row_set_count(row, "pointer_adapter", !queue->push);
     row_set_count(row, "handle_shortages", lw_handle_shortages());
-    if (counts_tasks && result.reordered && queue->order != LW_ORDER_RELAXED)
+    if (counts_tasks && result.reordered && queue->order == LW_ORDER_FIFO)
         return failure(error, "tasks were reordered: %" PRIu64 " ran after a later one",
                        result.reordered);
     return !counts_tasks || lane_agrees(lane, plan, &result, error);
