@@ -5,7 +5,8 @@
 #include <inttypes.h>
 
 enum {
-    ROUND_EVENTS = 32768,
+    LEAST_ROUND_EVENTS = 32768,
+    EVENTS_A_THREAD = 2048,
     ROUND_NS = 20000000, /* a queue that spins behind a preempted thread can be very slow */
     DOZES_A_LONG_ONE = 32,
     LONGEST_DOZE_NS = 1000000
@@ -190,14 +191,16 @@ enum stage_end stage_play(struct examination *examination, struct scene scene, l
     if (roles == LW_ROLES_SPSC || (roles == LW_ROLES_MPSC && scene.one_producer))
         scene.threads = 2;
     scene.threads = scene.threads < MOST_CHECK_THREADS ? scene.threads : MOST_CHECK_THREADS;
-    production = (struct production){.stage = {.examination = examination,
-                                               .scene = scene,
-                                               .began = lw_now(),
-                                               .most_events = ROUND_EVENTS,
-                                               .most_inside = scene.size,
-                                               .round_ns = ROUND_NS},
-                                     .backend = *examination->queue,
-                                     .seed = examination->seed * 1000003 + lives++};
+    uint32_t events = scene.threads * EVENTS_A_THREAD;
+    production = (struct production){
+        .stage = {.examination = examination,
+                  .scene = scene,
+                  .began = lw_now(),
+                  .most_events = events > LEAST_ROUND_EVENTS ? events : LEAST_ROUND_EVENTS,
+                  .most_inside = scene.size,
+                  .round_ns = ROUND_NS},
+        .backend = *examination->queue,
+        .seed = examination->seed * 1000003 + lives++};
     struct recorder *recorder = &production.stage.recorder;
     if (!open_queue(&production, error) ||
         !crew_run(
