@@ -195,15 +195,16 @@ enum stage_end stage_play(struct examination *examination, struct scene scene, l
     production = (struct production){
         .stage = {.examination = examination,
                   .scene = scene,
-                  .began = lw_now(),
                   .most_events = events > LEAST_ROUND_EVENTS ? events : LEAST_ROUND_EVENTS,
                   .most_inside = scene.size,
                   .round_ns = ROUND_NS},
         .backend = *examination->queue,
         .seed = examination->seed * 1000003 + lives++};
     struct recorder *recorder = &production.stage.recorder;
-    if (!open_queue(&production, error) ||
-        !crew_run(
+    if (!open_queue(&production, error))
+        return STAGE_FAILED;
+    production.stage.began = lw_now();
+    if (!crew_run(
             &(struct crew){scene.threads, production.seed, perform, interrupt_actor, &production},
             error))
         return STAGE_FAILED;

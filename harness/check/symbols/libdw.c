@@ -5,7 +5,6 @@
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -33,39 +32,50 @@ static Dwarf_Word number_in(Dwarf_Die *scope, unsigned name)
     return number;
 }
 
+struct place {
+    Dwarf_Addr address;
+    Dwarf_Files *files;
+    const char *file; /* with line, in the next function to be printed */
+    int line;
+    bool printed;
+};
+
+/* Innermost first. Returns true once it has reached the function that was not inlined. Every scope
+ * is searched, as dwarf_getscopes would miss a lambda, whose entry is inside another function's. */
+static bool print_functions(Dwarf_Die *scope, struct place *place, FILE *out)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child))
+        if (print_functions(&child, place, out))
+            return true;
+    int tag = dwarf_tag(scope);
+    if ((tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine) ||
+        dwarf_haspc(scope, place->address) <= 0)
+        return false;
+    const char *name = dwarf_diename(scope);
+    name = name ? name : "?";
+    int without_template = (int)strcspn(name, "<");
+    (void)fprintf(out, "in %.*s (%s:%d)\n", without_template, name, without_folder(place->file),
+                  place->line);
+    place->printed = true;
+    place->file = dwarf_filesrc(place->files, number_in(scope, DW_AT_call_file), NULL, NULL);
+    place->line = (int)number_in(scope, DW_AT_call_line);
+    return tag == DW_TAG_subprogram;
+}
+
 /* False if the code has no debugging information. */
 static bool print_source(Dwfl_Module *module, Dwarf_Addr address, FILE *out)
 {
     Dwarf_Addr bias = 0;
     Dwarf_Die *unit = unit_at(module, address, &bias);
-    Dwarf_Line *place = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
-    Dwarf_Files *files = NULL;
-    Dwarf_Die *innermost = NULL;
-    if (!place || dwarf_getsrcfiles(unit, &files, NULL) != 0 ||
-        dwarf_getscopes(unit, address - bias, &innermost) <= 0)
+    struct place place = {.address = address - bias};
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, place.address) : NULL;
+    if (!line || dwarf_getsrcfiles(unit, &place.files, NULL) != 0)
         return false;
-    /* Those are the scopes of the source. These are the scopes of the code, after inlining. */
-    Dwarf_Die *scopes = NULL;
-    int count = dwarf_getscopes_die(innermost, &scopes);
-    const char *file = dwarf_linesrc(place, NULL, NULL);
-    int line = 0;
-    (void)dwarf_lineno(place, &line);
-    bool printed = false;
-    for (int i = 0; i < count; i++) {
-        int tag = dwarf_tag(&scopes[i]);
-        if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
-            continue;
-        const char *name = dwarf_diename(&scopes[i]);
-        (void)fprintf(out, "in %s (%s:%d)\n", name ? name : "?", without_folder(file), line);
-        printed = true;
-        if (tag == DW_TAG_subprogram)
-            break;
-        file = dwarf_filesrc(files, number_in(&scopes[i], DW_AT_call_file), NULL, NULL);
-        line = (int)number_in(&scopes[i], DW_AT_call_line);
-    }
-    free(scopes);
-    free(innermost);
-    return printed;
+    place.file = dwarf_linesrc(line, NULL, NULL);
+    (void)dwarf_lineno(line, &place.line);
+    (void)print_functions(unit, &place, out);
+    return place.printed;
 }
 
 static void print_symbol(Dwfl_Module *module, Dwarf_Addr address, FILE *out)

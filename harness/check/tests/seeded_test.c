@@ -106,6 +106,17 @@ static void a_sanitizer_sees_into_a_plugin_that_was_built_with_it(void **state)
         skip();
 }
 
+/* The name of a sanitizer's entry point stands in for a build with it, which needs its runtime. */
+static void a_plugin_with_another_sanitizer_is_refused(void **state)
+{
+    (void)state;
+    shell(2,
+          "printf '\\0%s\\0' | cat \"$P/array.so\" - >other.so; \"$H\" check --plugin other.so "
+          "seeded" QUICK,
+          strstr(SANITIZERS, "thread") ? "__asan_init" : "__tsan_init");
+    assert_said("and this harness was not");
+}
+
 static void a_queue_is_used_only_as_it_declares(void **state)
 {
     static const char *const roles[] = {"lock-free  ", "spmc", "mpsc", "spsc"};
@@ -144,6 +155,7 @@ int main(void)
         cmocka_unit_test(a_crash_comes_with_a_stack),
         cmocka_unit_test(a_queue_that_blocks_only_in_malloc_is_seen_to),
         cmocka_unit_test(a_sanitizer_sees_into_a_plugin_that_was_built_with_it),
+        cmocka_unit_test(a_plugin_with_another_sanitizer_is_refused),
         cmocka_unit_test(a_queue_is_used_only_as_it_declares),
         cmocka_unit_test(a_queue_is_held_only_to_the_order_that_it_declares),
         cmocka_unit_test(each_form_of_a_queue_is_checked)};
