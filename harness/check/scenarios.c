@@ -8,6 +8,7 @@
 enum {
     LONGEST_BATCH = 70,
     MISSES_A_YIELD = 32,
+    POLLS_A_MISS = 128,
     LANES_LARGEST = 1 << 21, /* twice the greatest capacity */
     /* How the duration buys depth. */
     NS_AN_ENTRY_OF_LIFE = 300,
@@ -48,6 +49,7 @@ static void wander_for(struct actor *actor, uint64_t turns)
 {
     uint32_t pushes_in_8 = 0;
     uint32_t mood_left = 0;
+    unsigned polls = 0;
     for (unsigned misses = 0; turns-- > 0 && pen_is_ready(&actor->pen); mood_left--) {
         if (mood_left == 0) {
             mood_left = 1 + random_up_to(&actor->random, 400);
@@ -57,7 +59,11 @@ static void wander_for(struct actor *actor, uint64_t turns)
             actor->pushes && (!actor->pops || random_up_to(&actor->random, 8) < pushes_in_8);
         uint32_t count = random_batch(actor);
         bool moved = pushes ? record_push(&actor->pen, count) : record_pop(&actor->pen, count);
-        if (!actor->stage->alone)
+        /* A signal that comes due during a yield never lands inside a call. So where threads are
+         * few, a consumer polls for longer than the gap between two before it yields. */
+        bool keeps_polling =
+            !moved && !pushes && actor->stage->scene.threads <= 3 && ++polls % POLLS_A_MISS;
+        if (!actor->stage->alone && !keeps_polling)
             note_outcome(&misses, moved);
     }
 }
@@ -137,6 +143,7 @@ static bool play_ping_pong(struct examination *examination, lw_error *error)
  * had seen is then out of date: its ring may have been filled, closed and left behind. */
 
 enum { AMBUSH_NS = 200000, HOLD_NAP_NS = 20000, MOST_HOLD_NAPS = 500 };
+enum burst { NO_BURST, BURST_WANTED, BURST_BEGUN };
 
 static void hold_for_a_burst(struct stage *stage, unsigned thread)
 {
@@ -144,13 +151,16 @@ static void hold_for_a_burst(struct stage *stage, unsigned thread)
         doze();
         return;
     }
-    lw_store(&stage->paused, true, LW_RELAXED);
-    /* Bounded, since the producer may be waiting for this thread. */
-    for (int naps = 0; naps < MOST_HOLD_NAPS && lw_load(&stage->paused, LW_RELAXED); naps++) {
+    lw_store(&stage->burst, BURST_WANTED, LW_RELAXED);
+    for (int naps = 0; naps < MOST_HOLD_NAPS; naps++) {
+        uint32_t burst = lw_load(&stage->burst, LW_RELAXED);
         uint32_t inside = recorder_inside(&stage->recorder);
+        if (burst == NO_BURST || lw_load(&stage->recorder.over, LW_RELAXED))
+            return;
         nap(HOLD_NAP_NS);
-        if (naps > 1 && recorder_inside(&stage->recorder) == inside)
-            break;
+        /* A burst that has come to a stop may be waiting for this thread. */
+        if (burst == BURST_BEGUN && recorder_inside(&stage->recorder) == inside)
+            return;
     }
 }
 
@@ -161,7 +171,7 @@ static bool await_ambush(struct actor *actor)
     for (unsigned misses = 0; pen_is_ready(&actor->pen); note_outcome(&misses, false)) {
         if (deadline == LW_FOREVER && !recorder_inside(&stage->recorder))
             deadline = lw_deadline(AMBUSH_NS);
-        if (lw_load(&stage->paused, LW_RELAXED) || lw_now() >= deadline)
+        if (lw_load(&stage->burst, LW_RELAXED) == BURST_WANTED || lw_now() >= deadline)
             return true;
     }
     return false;
@@ -173,13 +183,14 @@ static void act_bursts(struct actor *actor)
     if (actor->pops)
         wander(actor);
     while (actor->pushes && await_ambush(actor)) {
+        lw_store(&stage->burst, BURST_BEGUN, LW_RELAXED);
         uint32_t longest = stage->scene.size >> random_up_to(&actor->random, 4);
         uint32_t left = 1 + random_up_to(&actor->random, longest);
         for (uint32_t pushed = 1; left && pushed && pen_is_ready(&actor->pen); left -= pushed) {
             uint32_t count = random_batch(actor);
             pushed = record_push(&actor->pen, count < left ? count : left);
         }
-        lw_store(&stage->paused, false, LW_RELAXED);
+        lw_store(&stage->burst, NO_BURST, LW_RELAXED);
     }
 }
 

@@ -107,7 +107,7 @@ static bool begin_round(struct production *production)
         recorder_begin(&stage->recorder, stage->most_events, stage->most_inside,
                        lw_deadline(stage->round_ns));
         lw_store(&stage->guests, 0, LW_RELAXED);
-        lw_store(&stage->paused, 0, LW_RELAXED);
+        lw_store(&stage->burst, 0, LW_RELAXED);
         stage->recorder.alone = stage->alone;
         if (!stage->alone)
             return true;

@@ -44,7 +44,7 @@ struct stage {
     bool alone; /* thread 0 acts by itself, uninterrupted; only where it may both push and pop */
 
     /* For the actors. Both are 0 as a round begins. */
-    LW_ATOMIC(uint32_t) guests, paused;
+    LW_ATOMIC(uint32_t) guests, burst;
 };
 
 enum stage_end { STAGE_SOUND, STAGE_FAULTY, STAGE_FAILED };

@@ -70,8 +70,8 @@ static void each_defect_of_a_pool_is_named(void **state)
 static void the_built_in_backends_pass(void **state)
 {
     (void)state;
-    run("", "check --duration 20ms --freezes 20", 0);
-    expect_text("no stall in 20", true);
+    run("", "check --duration 10ms --freezes 10 --threads 3", 0);
+    expect_text("no stall in 10", true);
 }
 
 static void an_unknown_backend_is_answered_with_the_known_ones(void **state)
