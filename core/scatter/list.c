@@ -103,8 +103,7 @@ static void copy_in(lw_list *list, size_t index, const char *elements, size_t co
     while (count > 0) {
         struct list_run run = locate(list, index);
         size_t part = count < run.room ? count : run.room;
-        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): reserve_indices() made the
-         * segment */
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): make_room() saw to it */
         memcpy(run.elements, elements, part * list->element_size);
         lw_sanitizer_release(&list->complete);
         /* Release: pairs with the acquire in lw_list_count. */

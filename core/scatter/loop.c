@@ -357,6 +357,7 @@ run_alone(lw_scatter *pool, const struct lw_job *job, void (*conclude)(void *arg
         job->assist(NULL, job->arg);
     else if (job->count > 0)
         lw_job_run(job, job->start, job->start + job->count, job->arg, &stop);
+    /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the cleanup takes it back */
     return conclude_loop(&activation, job, conclude);
 }
 

@@ -189,8 +189,7 @@ void a_join_waits_for_a_stolen_fork_and_drops_a_pending_one()
              [] {
                  if (on_main())
                      throw Thrown{};
-                 else
-                     hand_over([] { throw Thrown{}; });
+                 hand_over([] { throw Thrown{}; });
              });
     });
 }
@@ -210,7 +209,7 @@ void a_waiter_that_throws_in_a_descendant_cancels_that_and_unwinds_its_own_call(
 
 } // namespace
 
-int main()
+int main() // NOLINT(bugprone-exception-escape): one that escapes fails the test
 {
     lw_scatter_options options = {};
     options.threads = 2;
