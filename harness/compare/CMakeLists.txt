@@ -20,5 +20,12 @@ if(LANEWAY_TESTS)
   target_link_libraries(results_fuzzer PRIVATE harness_compare)
 endif()
 if(LANEWAY_INSTALL)
-  install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/plot TYPE BIN RENAME laneway-plot)
+  # The script stays beside its modules, and the command is a link to it.
+  set(scripts ${PROJECT_SOURCE_DIR}/scripts)
+  install(PROGRAMS ${scripts}/plot DESTINATION ${CMAKE_INSTALL_DATADIR}/laneway/plot)
+  install(FILES ${scripts}/lib/cases.py ${scripts}/lib/charts.py ${scripts}/lib/drawing.py
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/laneway/plot/lib)
+  file(RELATIVE_PATH to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
+  file(CREATE_LINK ${to_data}/laneway/plot/plot ${CMAKE_CURRENT_BINARY_DIR}/laneway-plot SYMBOLIC)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/laneway-plot TYPE BIN)
 endif()

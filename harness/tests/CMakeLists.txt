@@ -20,9 +20,10 @@ target_compile_definitions(harness_program_test PRIVATE PLUGINS="${CMAKE_CURRENT
 find_program(LANEWAY_PYTHON python3)
 if(LANEWAY_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/results/commands.txt)
   add_test(NAME the_figures_match_the_results WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-           COMMAND sh -c "scripts/lib/figures.py \"$0\" results docs/figures.md | diff - docs/figures.md &&
-                          scripts/lib/figures.py \"$0\" results README.md | diff - README.md"
-                   $<TARGET_FILE:harness>)
+           COMMAND sh -c "scripts/lib/figures.py results docs/figures.md | diff - docs/figures.md &&
+                          scripts/lib/figures.py results README.md | diff - README.md")
+  set_tests_properties(the_figures_match_the_results PROPERTIES
+                       ENVIRONMENT "LANEWAY_HARNESS=$<TARGET_FILE:harness>;PYTHONDONTWRITEBYTECODE=1")
 endif()
 
 add_test(NAME one_command_makes_a_papers_figure_and_table

@@ -1,21 +1,20 @@
 #!/usr/bin/env python3
-"""figures.py HARNESS RESULTS PAGE: prints PAGE with its tables made afresh from the folder RESULTS.
+"""figures.py RESULTS PAGE: prints PAGE with its tables made afresh from the folder RESULTS.
 
 A table stands between the lines "<!-- results: NAME -->" and "<!-- end -->".
 """
 
 import csv
-import json
 import re
 import statistics
-import subprocess
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any, Callable, Iterable, Sequence
+from typing import Callable, Iterable, Sequence
+
+from cases import Case, read
 
 Row = dict[str, str]
-Case = dict[str, Any]  # as `harness cases` gives it
 
 BLOCK = re.compile(r"(<!-- results: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 MARKS = {"through the adapter": "a", "short of handles": "h", "not FIFO": "r",
@@ -54,29 +53,29 @@ class Sweep:
     """The cases of a result file, at the distance between cores that most of them ran at."""
 
     def __init__(self, cases: list[Case]) -> None:
-        ran_at = Counter(case["distance_ns"] for case in cases if case["distance_ns"])
+        ran_at = Counter(case.distance_ns for case in cases if case.distance_ns)
         self.distance = max(ran_at, key=lambda ns: (ran_at[ns], ns), default=None)
         kept: dict[str, Case] = {}
-        for case in sorted(cases, key=lambda case: case["distance_ns"] != self.distance):
-            if case["distance_ns"] not in (None, self.distance):
-                case["caveats"].append("measured only at another distance")
-            kept.setdefault(str(case["settings"]), case)
+        for case in sorted(cases, key=lambda case: case.distance_ns != self.distance):
+            if case.distance_ns not in (None, self.distance):
+                case.caveats.append("measured only at another distance")
+            kept.setdefault(str(case.settings), case)
         self.cases = list(kept.values())
         self.marks: set[str] = set()
 
     def cell(self, case: Case, figures: Sequence[str], marked: bool = True) -> str:
-        if case["failure"]:
-            return str(case["failure"])
-        caveats = [caveat for caveat in MARKS if caveat in case["caveats"] and marked]
+        if case.failure:
+            return case.failure
+        caveats = [caveat for caveat in MARKS if caveat in case.caveats and marked]
         self.marks.update(caveats)
-        medians = " / ".join(show(figure, statistics.median(case["figures"][figure]))
-                             if figure in case["figures"] else "-" for figure in figures)
+        medians = " / ".join(show(figure, case.median(figure))
+                             if figure in case.figures else "-" for figure in figures)
         return medians + "".join(f" <sup>{MARKS[caveat]}</sup>" for caveat in caveats)
 
     def grouped(self, keys: Sequence[str]) -> dict[tuple[str, ...], list[Case]]:
         groups = defaultdict(list)
         for case in self.cases:
-            groups[tuple(case["settings"].get(key, "") for key in keys)].append(case)
+            groups[tuple(case[key] for key in keys)].append(case)
         return {values: groups[values] for values in sorted(groups, key=in_order)}
 
     def with_notes(self, table: str) -> str:
@@ -254,13 +253,15 @@ def printed(path: Path) -> str:
 
 
 def checks(path: Path) -> str:
-    """The tables and the notes, without the histories and stacks under those."""
+    """The tables and the notes, without the histories and stacks."""
     lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
-    kept = "".join(line for line in lines if line.startswith(("|", "- ", "\n")))
-    return re.sub(r"\n{3,}", "\n\n", kept).rstrip() + "\n"
+    tables = "".join(line for line in lines if line.startswith(("|", "\n")))
+    notes = "".join(line.rstrip(":\n") + "\n" for line in lines
+                    if line.startswith("- ") and not line.endswith("from here:\n"))
+    return f"{tables.rstrip()}\n\n{notes}".rstrip() + "\n"
 
 
-def block(harness: str, results: Path, name: str) -> str:
+def block(results: Path, name: str) -> str:
     if name == "machine":
         return machine(results)
     if name in ("headline", "rivals"):
@@ -272,9 +273,7 @@ def block(harness: str, results: Path, name: str) -> str:
     if not command:
         return "These results do not include it.\n"
     if name in TABLES:
-        cases = subprocess.check_output([harness, "cases", "--figure", ",".join(ALL_FIGURES),
-                                         results / f"{name}.csv"])
-        table = TABLES[name](Sweep(json.loads(cases)["cases"]))
+        table = TABLES[name](Sweep(read(results / f"{name}.csv", ALL_FIGURES)[1]))
     elif name == "leads":
         table = leads(rows_of(results / "leads.csv"))
     elif name == "wide":
@@ -285,12 +284,12 @@ def block(harness: str, results: Path, name: str) -> str:
 
 
 def main() -> int:
-    if len(sys.argv) != 4:
+    if len(sys.argv) != 3:
         print(__doc__, file=sys.stderr)
         return 2
-    harness, results, page = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
+    results, page = map(Path, sys.argv[1:])
     sys.stdout.write(BLOCK.sub(
-        lambda match: f"{match[1]}{block(harness, results, match[2])}{match[3]}",
+        lambda match: f"{match[1]}{block(results, match[2])}{match[3]}",
         page.read_text(encoding="utf-8")))
     return 0
 

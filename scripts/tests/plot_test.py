@@ -113,7 +113,7 @@ class PlotTest(unittest.TestCase):
         self.assertRegex(pdf, rb"/MediaBox \[ 0 0 239.76 ")
         self.assertNotIn(b"/Type3", pdf)
         self.assertIn(b"DejaVuSans-Bold", pdf)
-        backends = PLOT["Backends"](PLOT["read"](Path("a.csv"))[1], [])
+        backends = sys.modules["charts"].Backends(PLOT["read"](Path("a.csv"), ["ops_per_s"])[1], [])
         self.assertEqual(backends.bold, {"q7"})
         styles = [backends.style(name) for name in backends.names]
         self.assertEqual(len({(style["marker"], style["markerfacecolor"] == "white")
