@@ -41,7 +41,7 @@ static uint64_t read_monotonic(void)
 {
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now); /* cannot fail for this clock */
-    return LW_SECONDS((uint64_t)now.tv_sec) + (uint64_t)now.tv_nsec;
+    return LW_SECONDS(1) * (uint64_t)now.tv_sec + (uint64_t)now.tv_nsec;
 }
 
 /* The tightest of a few tries, since one may be preempted, or the first within good_gap. */

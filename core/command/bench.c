@@ -5,7 +5,7 @@
 
 #include "base/thread.h"
 #include "lane/inspect.h"
-#include "runtime/services.h"
+#include "runtime/runtime.h"
 
 #include <laneway/clock.h>
 #include <laneway/load.h>
@@ -21,9 +21,16 @@
 /* The slot's state. STARTING guards its other field. */
 enum { STARTING = 1, RUNNING = 2, FINISHED = 4 };
 
+/* A service, which shutdown stops once the lanes refuse posts and hold no tasks. */
+struct bench_slot {
+    struct lw_service service;
+    LW_ATOMIC(uint32_t) state;
+    struct lw_bench *latest; /* running, or ended and not yet joined */
+};
+
 struct lw_bench {
     lw_runtime *runtime;
-    struct lw_bench_slot *slot;
+    struct bench_slot *slot;
     lw_lane *lane;
     uint64_t tasks, share, deadline;
     struct lw_reply reply;
@@ -81,20 +88,19 @@ static void reap(struct lw_bench *bench)
 static void *run_bench(void *arg)
 {
     struct lw_bench *bench = arg;
-    lw_runtime *previous = lw_work_begin(bench->runtime);
+    lw_work_for(bench->runtime);
     /* Here, since that one may still be in its free_arg, which may be what started this one. */
     reap(bench->previous);
     measure(bench);
     /* Before the end of the reply, so that whoever sees the end can start another. */
     lw_fetch_and(&bench->slot->state, ~(uint32_t)RUNNING, LW_RELAXED);
     lw_reply_end(&bench->reply);
-    lw_work_end(previous);
     return NULL;
 }
 
 /* Adds flags to the state once no bench is starting, unless one of refusals is set. Returns the
  * state that it found. */
-static uint32_t enter(struct lw_bench_slot *slot, uint32_t flags, uint32_t refusals)
+static uint32_t enter(struct bench_slot *slot, uint32_t flags, uint32_t refusals)
 {
     for (unsigned attempts = 0;; lw_back_off(&attempts)) {
         uint32_t state = lw_load(&slot->state, LW_RELAXED);
@@ -130,12 +136,29 @@ static lw_status refuse(const struct lw_reply *reply, lw_status status)
     return status;
 }
 
+/* Refuses further benches, and waits until the last has given its results. */
+static void finish_benches(struct lw_service *service, struct lw_worklist *list)
+{
+    (void)list;
+    struct bench_slot *slot = LW_CONTAINER(service, struct bench_slot, service);
+    (void)enter(slot, FINISHED, 0);
+    reap(slot->latest);
+}
+
+static const struct lw_service_kind bench_kind = {.size = sizeof(struct bench_slot),
+                                                  .stop = finish_benches};
+
 lw_status lw_bench_start(lw_runtime *runtime, lw_lane *lane, uint64_t tasks,
                          const struct lw_reply *reply)
 {
-    struct lw_bench_slot *slot = lw_runtime_bench_slot(runtime);
+    struct lw_domain *domain = lw_domain_of(runtime);
     lw_lane_metrics metrics;
-    lw_status status = slot ? lw_lane_read_metrics(lane, &metrics) : LW_CLOSED;
+    lw_status status = lw_lane_read_metrics(lane, &metrics);
+    struct bench_slot *slot = status == LW_OK ? lw_service_get(domain, &bench_kind) : NULL;
+    if (status == LW_OK && !slot)
+        status = LW_NO_MEMORY;
+    if (status == LW_OK && lw_domain_phase(domain) != LW_PHASE_RUNNING)
+        status = LW_CLOSED;
     if (status != LW_OK)
         return refuse(reply, status);
     uint32_t state = enter(slot, STARTING | RUNNING, RUNNING | FINISHED);
@@ -153,11 +176,4 @@ lw_status lw_bench_start(lw_runtime *runtime, lw_lane *lane, uint64_t tasks,
     lw_fetch_and(&slot->state, ~(uint32_t)(status == LW_OK ? STARTING : STARTING | RUNNING),
                  LW_RELEASE);
     return status == LW_OK ? LW_OK : refuse(reply, status);
-}
-
-void lw_bench_finish(struct lw_bench_slot *slot)
-{
-    (void)enter(slot, FINISHED, 0);
-    reap(slot->latest);
-    slot->latest = NULL;
 }

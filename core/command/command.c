@@ -3,6 +3,7 @@
 #include "command/bench.h"
 #include "command/views.h"
 #include "config/spelling.h"
+#include "runtime/runtime.h"
 
 #include <laneway/lane.h>
 #include <laneway/metrics.h>
@@ -184,7 +185,7 @@ static lw_status dispatch(const char *name, const struct request *request)
         lw_reply_line(request->reply, "%s takes no arguments", command->name);
         return LW_INVALID;
     }
-    if (!lw_runtime_bench_slot(request->runtime))
+    if (lw_domain_is_forked(lw_domain_of(request->runtime)))
         return lw_reply_failure(request->reply, command->name, LW_CLOSED); /* after a fork */
 
     lw_status status = command->run(request);

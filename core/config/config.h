@@ -20,7 +20,8 @@ struct lw_lane_settings {
     bool threads_are_auto;
     size_t capacity;
     lw_policy policy;
-    uint64_t block_ns; /* may be LW_FOREVER */
+    uint64_t block_ns;    /* may be LW_FOREVER */
+    uint64_t max_wait_ns; /* 0 for no limit */
     const lw_queue_backend *queue;
     bool relaxed_order;
     const lw_pool_backend *pool; /* NULL for the main lane */

@@ -12,12 +12,13 @@
 
 enum {
     /* In admitted. Each sends producers to the slow path. */
-    LW_ADMIT_CLOSED = 1, /* the lane's phase decides who may enter */
-    LW_ADMIT_FROZEN = 2, /* the holder of the lane's lock is replacing its FIFOs */
-    LW_ADMIT_AHEAD = 4,  /* the waiting list, or a blocked producer, has first call on any room */
+    LW_ADMIT_LOCKED =
+        1, /* admit under the lane's lock: it is closed, changing or timing its queue */
+    LW_ADMIT_WAITING = 2, /* accepted work has first call on any room */
+    LW_ADMIT_LINE = 4,    /* producers stand in line */
     /* In released. */
-    LW_RELEASE_WANTED = 1,  /* somebody must hear of every release */
-    LW_RELEASE_NAPPING = 2, /* producers nap until released reaches wake_at */
+    LW_RELEASE_EACH = 1,  /* somebody must hear of every release */
+    LW_RELEASE_BATCH = 2, /* the line is to be served when released reaches serve_at */
 
     LW_COUNT_ONE = 8,
     LW_COUNT_FLAGS = LW_COUNT_ONE - 1
@@ -31,11 +32,11 @@ struct lw_admission {
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) admitted;
     LW_ATOMIC(uint64_t) released_seen; /* never too high */
     LW_ATOMIC(int64_t) capacity;
-    LW_ATOMIC(int64_t) pressure; /* stages of chains that began here, on any lane's waiting list */
+    LW_ATOMIC(int64_t) pressure; /* tasks of jobs that began here, waiting for room anywhere */
 
     /* Written by workers. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) released;
-    LW_ATOMIC(uint64_t) wake_at;
+    LW_ATOMIC(uint64_t) serve_at;
     LW_ATOMIC(int64_t) dead; /* cancelled entries, still queued, whose room was given back */
 };
 
@@ -44,7 +45,7 @@ enum lw_standing { LW_NEW_WORK, LW_ACCEPTED_WORK };
 
 static inline void lw_admission_init(struct lw_admission *admission)
 {
-    lw_store(&admission->admitted, LW_COUNT_START | LW_ADMIT_CLOSED, LW_RELAXED);
+    lw_store(&admission->admitted, LW_COUNT_START | LW_ADMIT_LOCKED, LW_RELAXED);
     lw_store(&admission->released_seen, LW_COUNT_START, LW_RELAXED);
     lw_store(&admission->released, LW_COUNT_START, LW_RELAXED);
 }
@@ -57,7 +58,8 @@ static inline int64_t lw_count_between(uint64_t earlier, uint64_t later)
 static inline int64_t lw_admission_limit(struct lw_admission *admission, enum lw_standing standing)
 {
     int64_t capacity = lw_load(&admission->capacity, LW_RELAXED);
-    /* Seq_cst: pairs with relieve(); it sees LW_RELEASE_WANTED, or a waiter sees the relief. */
+    /* Seq_cst: pairs with lw_lane_relieve(); it sees LW_RELEASE_EACH, or a waiter sees the relief.
+     */
     return standing == LW_NEW_WORK ? capacity - lw_load(&admission->pressure, LW_SEQ_CST)
                                    : capacity;
 }
@@ -92,7 +94,7 @@ static inline size_t lw_admit_if(struct lw_admission *admission, size_t wanted,
 
         size_t granted = room < (int64_t)wanted ? (size_t)room : wanted;
         /* Seq_cst: pairs with lw_admission_has_entries(); a worker about to park sees this post, or
-         * our notify sees the worker. It also acquires the FIFOs from the thaw in reshape.c. */
+         * our notify sees the worker. It also acquires the FIFOs from the thaw in configure.c. */
         if (lw_likely(lw_cas(&admission->admitted, &admitted, admitted + granted * LW_COUNT_ONE,
                              LW_SEQ_CST, LW_RELAXED)))
             return granted;
@@ -155,14 +157,14 @@ static inline bool lw_admission_has_entries(struct lw_admission *admission)
 static inline bool lw_admission_reserve_dead(struct lw_admission *admission)
 {
     int64_t dead = lw_load(&admission->dead, LW_RELAXED);
-    /* Acquire: pairs with lw_admission_bury(), so the dead entry before ours is out. */
+    /* Acquire: pairs with lw_admission_forget_dead(), so the dead entry before ours is out. */
     while (dead < lw_load(&admission->capacity, LW_RELAXED))
         if (lw_cas(&admission->dead, &dead, dead + 1, LW_ACQUIRE, LW_RELAXED))
             return true;
     return false;
 }
 
-static inline void lw_admission_bury(struct lw_admission *admission)
+static inline void lw_admission_forget_dead(struct lw_admission *admission)
 {
     /* Release: pairs with lw_admission_reserve_dead(). */
     lw_fetch_sub(&admission->dead, 1, LW_RELEASE);

@@ -1,247 +1,224 @@
-/* The BLOCK policy. A producer waits in three steps, each fairer and dearer than the last: it spins
- * while room is coming quickly; it naps until half the queue has drained, so that one wake-up buys
- * many posts; and then it joins a line whose members are served in order, ahead of newcomers. */
-#include "lane/lane.h"
-#include "runtime/guard.h"
-#include "runtime/runtime.h"
+/* The BLOCK policy, as the producer's thread sees it. It spins while room is coming quickly, and
+ * otherwise sleeps in the line. */
+#include "lane/state.h"
 
 #define SHORT_SPIN_NS LW_US(2)
 #define LONG_SPIN_NS LW_US(6)
-#define TURN_NS LW_US(200)
-#define NAP_NS LW_MS(1)
 
 enum {
-    WORTH_A_NAP = 512,  /* the least capacity at which half a queue pays for a wake-up */
-    WORTH_A_LOOK = 128, /* room that pays for taking the workers' cache line away */
-    CROWD = 8,          /* more nappers than this are never woken all at once */
+    LEAST_LARGE_LANE = 512, /* in a smaller one, room cannot build up for a whole spin */
+    WORTH_A_LOOK = 128      /* room that pays for taking the workers' cache line away */
 };
-
-enum verdict { UNDECIDED, ADMITTED, TURNED_AWAY };
-
-struct blocked_producer {
-    struct lw_chain_link link;
-    lw_entry entry;
-    int level;
-    enum lw_standing standing;
-    bool does_accepted_work;
-    LW_ATOMIC(uint32_t) verdict;
-};
-
-/* Naps are relaxed throughout: a missed wake-up only lets one run its length. */
-static void end_naps(lw_lane *lane)
-{
-    lw_fetch_and(&lane->admission.released, ~(uint64_t)LW_RELEASE_NAPPING, LW_RELAXED);
-    lw_fetch_add(&lane->naps_ended, 1, LW_RELAXED);
-    lw_unpark(&lane->naps_ended, LW_UNPARK_ALL);
-}
-
-/* Asks the workers to call when all but this many of the tasks now queued have been taken. */
-static uint64_t ask_for_call(struct lw_admission *admission, int64_t left)
-{
-    uint64_t wake_at = lw_load(&admission->admitted, LW_RELAXED) - (uint64_t)left * LW_COUNT_ONE;
-    lw_store(&admission->wake_at, wake_at, LW_RELAXED);
-    return wake_at;
-}
-
-/* One producer can usually fill the lane again, so the rest sleep on unless it nearly empties. */
-void lw_lane_rouse_nappers(lw_lane *lane)
-{
-    struct lw_admission *admission = &lane->admission;
-    int64_t capacity = lw_load(&admission->capacity, LW_RELAXED);
-    int64_t depth = lw_admission_depth(admission);
-    uint64_t blocked = lw_load(&lane->counts.blocked, LW_RELAXED);
-    bool nearly_empty = depth <= capacity / 16;
-    if (blocked <= (nearly_empty ? CROWD : 1)) {
-        end_naps(lane);
-    } else if (nearly_empty) {
-        /* The first task that these bring will call the next. */
-        ask_for_call(admission, -1);
-        lw_unpark(&lane->naps_ended, CROWD / 2);
-    } else {
-        ask_for_call(admission, depth > capacity / 2 ? capacity / 2 : capacity / 16);
-        if (depth <= capacity / 2)
-            lw_unpark(&lane->naps_ended, 1);
-    }
-}
-
-static void note_pace(lw_lane *lane, uint64_t released, uint64_t ns)
-{
-    int64_t taken = lw_count_between(released, lw_load(&lane->admission.released, LW_RELAXED));
-    lw_store(&lane->drains_fast, (uint64_t)taken * LW_BRIEF_TASK_NS >= ns, LW_RELAXED);
-}
 
 static bool is_small(lw_lane *lane)
 {
-    return lw_load(&lane->admission.capacity, LW_RELAXED) < WORTH_A_NAP;
+    return lw_lane_capacity(lane) < LEAST_LARGE_LANE;
 }
 
 void lw_lane_let_room_build(lw_lane *lane)
 {
-    if (!lw_load(&lane->drains_fast, LW_RELAXED) ||
-        lw_load(&lane->policy, LW_RELAXED) != LW_BLOCK || is_small(lane) ||
-        !lane->runtime->may_spin)
+    if (!lw_load(&lane->drains_fast, LW_RELAXED) || lw_lane_policy(lane) != LW_BLOCK ||
+        is_small(lane) || !lw_domain_may_spin(lane->head.domain))
         return;
     struct lw_admission *admission = &lane->admission;
-    uint64_t released = lw_load(&admission->released, LW_RELAXED);
-    int64_t depth = lw_count_between(released, lw_load(&admission->admitted, LW_RELAXED));
-    if (depth + WORTH_A_LOOK <= lw_load(&admission->capacity, LW_RELAXED))
+    uint64_t admitted = lw_load(&admission->admitted, LW_RELAXED);
+    if (admitted & lw_lane_barred(lane))
         return;
-    /* Filling the lane and napping gives the next producer its turn. */
-    if (lw_load(&lane->counts.blocked, LW_RELAXED) &&
-        lw_now() - lw_load(&lane->turn_began, LW_RELAXED) > TURN_NS)
+    /* Only a thread that has used up the room that was last seen has reason to look. */
+    int64_t capacity = lw_lane_capacity(lane);
+    if (lw_count_between(lw_load(&admission->released_seen, LW_RELAXED), admitted) + WORTH_A_LOOK <=
+        capacity)
+        return;
+    uint64_t released = lw_load(&admission->released, LW_RELAXED);
+    if (lw_count_between(released, admitted) + WORTH_A_LOOK <= capacity)
         return;
     lw_spin(LONG_SPIN_NS);
-    note_pace(lane, released, LONG_SPIN_NS);
+    int64_t taken = lw_count_between(released, lw_load(&admission->released, LW_RELAXED));
+    lw_store(&lane->drains_fast, (uint64_t)taken * LW_BRIEF_TASK_NS >= LONG_SPIN_NS, LW_RELAXED);
 }
 
-static bool nap(lw_lane *lane, uint64_t deadline)
+static enum lw_verdict verdict_of(struct lw_producer *producer)
 {
-    struct lw_admission *admission = &lane->admission;
-    uint32_t naps_ended = lw_load(&lane->naps_ended, LW_RELAXED);
-    uint64_t wake_at = ask_for_call(admission, lw_admission_depth(admission) / 2);
-    uint64_t released = lw_fetch_or(&admission->released, LW_RELEASE_NAPPING, LW_RELAXED);
-    uint64_t began = lw_now();
-    if (lw_count_between(released, wake_at) > 0)
-        lw_park(&lane->naps_ended, naps_ended, deadline);
-    else if (lw_load(&admission->pressure, LW_RELAXED))
-        return false; /* no take here will make the room, and only the line hears of relief */
-    uint64_t now = lw_now();
-    note_pace(lane, released, now - began);
-    lw_store(&lane->turn_began, now, LW_RELAXED);
-    return now < deadline;
+    /* Acquire: pairs with decide() in line.c. */
+    return lw_load(&producer->verdict, LW_ACQUIRE);
 }
 
-static void decide(lw_lane *lane, struct blocked_producer *producer, enum verdict verdict)
+static bool is_decided(struct lw_producer *producer)
 {
-    lw_chain_remove(&lane->blocked, &producer->link);
-    /* Release: pairs with the load in wait_in_line(), after which the producer is gone. */
-    lw_store(&producer->verdict, verdict, LW_RELEASE);
-    lw_unpark(&producer->verdict, 1);
+    return verdict_of(producer) >= LW_ADMITTED;
 }
 
-/* Pushes for the producer, so that no admitted entry waits on a thread that needs the lock. */
-void lw_lane_admit_blocked(lw_lane *lane)
+static void init_producer(struct lw_producer *producer, struct lw_offer *offer)
 {
-    bool takes_new_work = true;
-    for (struct lw_chain_link *link = lane->blocked.first, *next; link; link = next) {
-        next = link->next;
-        struct blocked_producer *producer = LW_CONTAINER(link, struct blocked_producer, link);
-        uint64_t ticket;
-        if (producer->standing == LW_NEW_WORK && !takes_new_work)
+    lw_lane *lane = offer->lane;
+    *producer = (struct lw_producer){
+        .offer = offer,
+        .standing = lw_lane_standing_of_caller(lane),
+        .does_accepted_work = lw_thread_works_for(lane->head.domain),
+        .turn = lw_lane_barred(lane) & LW_ADMIT_LINE ? 0 : lw_this_thread.turn_left};
+    lw_task_init(&producer->task, &lw_producer_kind, offer->strand ? offer->strand : lane,
+                 offer->level);
+}
+
+/* Users' code may post, wait or throw, so none runs while this thread stands in a line. */
+static void take_steps_only(struct lw_worklist *list)
+{
+    bool keeps_calls = list->keeps_calls;
+    list->keeps_calls = true;
+    lw_worklist_run(list);
+    list->keeps_calls = keeps_calls;
+}
+
+static lw_status begin_guarded_wait(struct lw_wait *wait)
+{
+    return lw_thread_guard() ? lw_thread_guard()->begin(wait) : LW_OK;
+}
+
+static void end_guarded_wait(struct lw_wait *wait)
+{
+    if (lw_thread_guard())
+        lw_thread_guard()->end(wait);
+}
+
+/* Returns once there is a verdict, the deadline has passed, or calls are waiting for this thread.
+ */
+static void sleep_in_line(struct lw_producer *producer, uint64_t alarm, uint64_t deadline)
+{
+    lw_lane *lane = producer->offer->lane;
+    struct lw_worklist *list = producer->offer->list;
+    while (!is_decided(producer) && !list->calls.first) {
+        if (lw_park(&producer->verdict, LW_UNDECIDED, alarm < deadline ? alarm : deadline) &&
+            verdict_of(producer) != LW_NUDGED)
             continue;
-        if (lw_admit(&lane->admission, 1, producer->standing, 0, &ticket)) {
-            lw_lane_enqueue(lane, producer->level, &producer->entry, ticket);
-            decide(lane, producer, ADMITTED);
-        } else if (producer->standing == LW_NEW_WORK &&
-                   lw_load(&lane->admission.pressure, LW_RELAXED)) {
-            takes_new_work = false;
-        } else {
-            break;
-        }
+        lw_lane_lock(lane);
+        if (!is_decided(producer))
+            alarm = lw_line_look_again(lane, producer, list);
+        lw_lane_unlock(lane);
+        take_steps_only(list);
+        if (lw_now() >= deadline)
+            return;
     }
 }
 
-void lw_lane_turn_away_blocked(lw_lane *lane)
+static lw_status stand_in_line(struct lw_offer *offer, uint64_t deadline)
 {
-    for (struct lw_chain_link *link = lane->blocked.first, *next; link; link = next) {
-        next = link->next;
-        struct blocked_producer *producer = LW_CONTAINER(link, struct blocked_producer, link);
-        if (lane->phase != LW_LANE_DRAINING || !producer->does_accepted_work)
-            decide(lane, producer, TURNED_AWAY);
+    lw_lane *lane = offer->lane;
+    struct lw_producer producer;
+    init_producer(&producer, offer);
+    lw_lane_lock(lane);
+    bool is_welcome = lw_lane_welcomes_caller(lane);
+    uint64_t alarm = LW_FOREVER;
+    if (is_welcome) {
+        lw_fetch_add(&lane->counts.blocked, 1, LW_RELAXED);
+        alarm = lw_line_join(lane, &producer, offer->list);
     }
-    end_naps(lane);
-}
-
-static bool join_line(lw_lane *lane, struct blocked_producer *producer)
-{
-    pthread_mutex_lock(&lane->lock);
-    bool welcome = lw_lane_welcomes_caller(lane);
-    if (welcome) {
-        lw_chain_append(&lane->blocked, &producer->link);
-        lw_lane_flag_waiters(lane);
-    }
-    pthread_mutex_unlock(&lane->lock);
-    if (welcome)
-        lw_lane_share_room(lane);
-    return welcome;
-}
-
-static enum verdict leave_line(lw_lane *lane, struct blocked_producer *producer)
-{
-    pthread_mutex_lock(&lane->lock);
-    enum verdict verdict = lw_load(&producer->verdict, LW_RELAXED);
-    if (verdict == UNDECIDED) {
-        lw_chain_remove(&lane->blocked, &producer->link);
-        lw_lane_flag_waiters(lane);
-    }
-    pthread_mutex_unlock(&lane->lock);
-    return verdict;
-}
-
-static lw_status wait_in_line(lw_lane *lane, int level, lw_entry entry, uint64_t deadline)
-{
-    struct blocked_producer producer = {.entry = entry,
-                                        .level = level,
-                                        .standing = lw_lane_standing_of_caller(lane),
-                                        .does_accepted_work = lw_thread_works_for(lane->runtime)};
-    if (!join_line(lane, &producer))
+    lw_lane_unlock(lane);
+    if (!is_welcome)
         return LW_CLOSED;
+    take_steps_only(offer->list);
 
-    struct lw_wait wait = {
-        .room_in = lane, .standing = producer.standing, .over = &producer.verdict};
-    lw_status refusal = lw_guard_begin_wait(&wait);
-    enum verdict verdict = UNDECIDED;
+    struct lw_wait wait = {.room_in = lane,
+                           .passes_pressure = producer.standing == LW_ACCEPTED_WORK,
+                           .over = &producer.verdict};
+    lw_status refusal = is_decided(&producer) ? LW_REJECTED : begin_guarded_wait(&wait);
     if (refusal == LW_OK) {
-        /* Acquire: pairs with the store in decide(). */
-        while ((verdict = lw_load(&producer.verdict, LW_ACQUIRE)) == UNDECIDED &&
-               lw_park(&producer.verdict, UNDECIDED, deadline))
-            continue;
-        lw_guard_end_wait(&wait);
+        sleep_in_line(&producer, alarm, deadline);
+        end_guarded_wait(&wait);
         refusal = LW_REJECTED;
     }
-    if (verdict == UNDECIDED)
-        verdict = leave_line(lane, &producer);
-    if (verdict == UNDECIDED)
-        return refusal;
-    return verdict == ADMITTED ? LW_OK : LW_CLOSED;
-}
-
-/* A crowd naps for long enough that each has a turn. In the line, each post costs a wake-up. */
-static uint64_t nap_length(uint64_t others, uint64_t block_ns)
-{
-    uint64_t turns = others * TURN_NS < block_ns / 4 ? others * TURN_NS : block_ns / 4;
-    uint64_t length = turns > NAP_NS ? turns : NAP_NS;
-    return length < block_ns ? length : block_ns;
-}
-
-static lw_status sleep_for_room(lw_lane *lane, int level, lw_entry entry, uint64_t block_ns)
-{
-    uint64_t deadline = lw_deadline(block_ns);
-    uint64_t others = lw_fetch_add(&lane->counts.blocked, 1, LW_RELAXED);
-    uint64_t naps_end = lw_deadline(nap_length(others, block_ns));
-    lw_status status = LW_REJECTED;
-    for (bool napping = true; napping && status == LW_REJECTED;) {
-        napping = nap(lane, naps_end);
-        status = lw_lane_try_enqueue(lane, level, entry);
+    if (!is_decided(&producer) || producer.promised) {
+        lw_lane_lock(lane);
+        lw_line_leave(lane, &producer, offer->list);
+        lw_lane_unlock(lane);
     }
-    if (status == LW_REJECTED)
-        status = wait_in_line(lane, level, entry, deadline);
     lw_fetch_sub(&lane->counts.blocked, 1, LW_RELAXED);
-    return status;
+    if (verdict_of(&producer) != LW_ADMITTED)
+        return is_decided(&producer) ? LW_CLOSED : refusal;
+    lw_this_thread.turn_lane = lane;
+    lw_this_thread.turn_left = producer.turn;
+    return LW_OK;
 }
 
-lw_status lw_lane_block(lw_lane *lane, int level, lw_entry entry)
+/* LW_REJECTED, with the share not yet taken, means "try again". */
+static lw_status wait_for_share(struct lw_offer *offer, uint64_t deadline)
 {
-    if (lw_thread_lane() == lane)
-        return LW_WOULD_DEADLOCK;
+    lw_lane *strand = offer->strand;
+    struct lw_producer producer;
+    init_producer(&producer, offer);
+    if (!lw_lane_strand(strand)->watch(strand, &producer.task, false))
+        return LW_REJECTED;
+    lw_fetch_add(&offer->lane->counts.blocked, 1, LW_RELAXED);
+    struct lw_wait wait = {.room_in = strand, .over = &producer.verdict};
+    lw_status status = begin_guarded_wait(&wait);
+    if (status == LW_OK) {
+        while (!is_decided(&producer) && lw_park(&producer.verdict, LW_UNDECIDED, deadline))
+            continue;
+        end_guarded_wait(&wait);
+    }
+    /* If it is off the list, its answer is on the way. */
+    if (!is_decided(&producer) &&
+        !lw_lane_strand(strand)->withdraw(strand, &producer.task, offer->list))
+        while (!is_decided(&producer))
+            (void)lw_park(&producer.verdict, LW_UNDECIDED, LW_FOREVER);
+    lw_fetch_sub(&offer->lane->counts.blocked, 1, LW_RELAXED);
+    if (status != LW_OK)
+        return status;
+    return verdict_of(&producer) == LW_TURNED_AWAY ? LW_CLOSED : LW_REJECTED;
+}
+
+static lw_status try_again(struct lw_offer *offer)
+{
+    if (!offer->has_share)
+        offer->has_share = lw_lane_strand(offer->strand)->reserve(offer->strand);
+    return offer->has_share ? lw_offer_try(offer) : LW_REJECTED;
+}
+
+/* What this thread has yet to do may be what would make room. */
+static bool catch_up(struct lw_worklist *list)
+{
+    bool had_steps = list->steps.first || list->calls.first;
+    lw_worklist_run(list);
+    while (lw_worklist_help())
+        had_steps = true;
+    return had_steps;
+}
+
+static lw_status refuse_own_worker(lw_lane *lane)
+{
+    uint64_t withheld;
+    if (lw_log_limit_allows(&lane->own_posts, &withheld))
+        lw_log(LW_LOG_WARNING,
+               "a task of lane \"%s\" posted to it while it was full, and cannot wait for itself; "
+               "work that makes more work belongs in a group (lw_group_new)",
+               lane->name);
+    return LW_WOULD_DEADLOCK;
+}
+
+lw_status lw_lane_block(struct lw_offer *offer)
+{
+    lw_lane *lane = offer->lane;
+    lw_lane *own = lw_this_thread.role.lane;
+    if (own && lw_lane_root(own) == lane)
+        return refuse_own_worker(lane);
     uint64_t block_ns = lw_load(&lane->block_ns, LW_RELAXED);
     if (!block_ns)
         return LW_REJECTED;
-    if (lane->runtime->may_spin && is_small(lane)) {
+    uint64_t deadline = lw_deadline(block_ns);
+    lw_status status = LW_REJECTED;
+    if (lw_domain_may_spin(lane->head.domain) && is_small(lane) &&
+        !lw_load(&lane->counts.blocked, LW_RELAXED)) {
         lw_spin(SHORT_SPIN_NS);
-        lw_status status = lw_lane_try_enqueue(lane, level, entry);
-        if (status != LW_REJECTED)
-            return status;
+        status = try_again(offer);
     }
-    return sleep_for_room(lane, level, entry, block_ns);
+    do {
+        if (status == LW_REJECTED && catch_up(offer->list))
+            status = try_again(offer);
+        if (status == LW_REJECTED && !offer->has_share) {
+            status = wait_for_share(offer, deadline);
+            status = status == LW_REJECTED ? try_again(offer) : status;
+        } else if (status == LW_REJECTED) {
+            status = stand_in_line(offer, deadline);
+        }
+    } while (status == LW_REJECTED && lw_now() < deadline);
+    return status;
 }

@@ -1,30 +1,10 @@
 #include "lane/entry.h"
+#include "lane/job.h"
 
-#include <stdlib.h>
-
-enum { BOX_SLOT = 1, MOST_PROBES = 16 };
-
-struct box {
-    lw_run_fn run;
-    void *arg;
-    lw_free_fn free_arg;
-};
-
-static void run_box(void *pointer)
-{
-    struct box *box = pointer;
-    box->run(box->arg);
-}
-
-static void free_box(void *pointer)
-{
-    struct box *box = pointer;
-    box->free_arg(box->arg);
-    free(box);
-}
+enum { MOST_PROBES = 16 };
 
 /* Relaxed throughout: a number reaches a worker only through a FIFO, which orders it. */
-LW_ATOMIC(lw_free_fn) lw_free_fns[LW_FREE_FN_SLOTS] = {[BOX_SLOT] = free_box};
+LW_ATOMIC(lw_free_fn) lw_free_fns[LW_FREE_FN_SLOTS];
 
 int lw_free_fn_number_slowly(lw_free_fn free_arg, unsigned slot)
 {
@@ -40,12 +20,65 @@ int lw_free_fn_number_slowly(lw_free_fn free_arg, unsigned slot)
     return -1;
 }
 
-lw_status lw_entry_box(lw_entry *entry, lw_run_fn run, void *arg, lw_free_fn free_arg)
+struct box {
+    struct lw_task task;
+    void *arg;
+    lw_free_fn free_arg;
+};
+
+_Static_assert(sizeof(struct box) <= LW_SMALL_BLOCK_SIZE, "a box fits its block");
+
+static struct box *box_of(struct lw_task *task)
 {
-    struct box *box = malloc(sizeof *box);
+    return LW_CONTAINER(task, struct box, task);
+}
+
+void lw_box_free(struct lw_task *box)
+{
+    lw_job_leave(box);
+    lw_block_free(box_of(box), LW_SMALL_BLOCK);
+}
+
+static lw_result call_box(struct lw_task *task, lw_worker *worker)
+{
+    (void)worker;
+    task->fn.run(box_of(task)->arg);
+    return lw_ok(NULL, NULL);
+}
+
+static void finish_box(struct lw_task *task, lw_result result, struct lw_worklist *list)
+{
+    (void)result, (void)list;
+    lw_task_call_free(task, box_of(task)->free_arg, box_of(task)->arg);
+    lw_box_free(task);
+}
+
+static void finish_dropped_box(struct lw_step *step, struct lw_worklist *list)
+{
+    struct lw_domain *domain = lw_task_domain(lw_task_of_step(step));
+    finish_box(lw_task_of_step(step), lw_ok(NULL, NULL), list);
+    lw_domain_unref(domain);
+}
+
+/* A box has no reference to its lane while the lane has it. Now it needs one. */
+static void drop_box(struct lw_task *task, int error, struct lw_worklist *list)
+{
+    (void)error;
+    task->lane = lw_domain_no_lane(lw_domain_ref(lw_task_domain(task)));
+    lw_worklist_add_call(list, &task->step, finish_dropped_box);
+}
+
+static const struct lw_task_kind box_kind = {
+    .call = call_box, .finish = finish_box, .drop = drop_box};
+
+struct lw_task *lw_box_new(lw_lane *lane, int level, lw_run_fn run, void *arg, lw_free_fn free_arg)
+{
+    struct box *box = lw_block_alloc(LW_SMALL_BLOCK);
     if (!box)
-        return LW_NO_MEMORY;
-    *box = (struct box){run, arg, free_arg};
-    *entry = lw_entry_of_post(run_box, box, BOX_SLOT);
-    return LW_OK;
+        return NULL;
+    lw_task_init(&box->task, &box_kind, lane, level);
+    box->task.fn.run = run;
+    box->arg = arg;
+    box->free_arg = free_arg;
+    return &box->task;
 }

@@ -1,15 +1,14 @@
-/* A task as the three words that a FIFO carries:
+/* Work as the three words that a FIFO carries:
  *
- *     word 0   the function of a plain post, or 0 for a Later
- *     word 1   its argument, or the Later
+ *     word 0   the function of a plain post, or 0 for an lw_task
+ *     word 1   its argument, or the lw_task
  *     word 2   time stamp (48 bits), weight (4), number of the free function (12)
  *
  * Numbering the free functions is what lets a ring cell fit in 32 bytes. */
 #ifndef LW_LANE_ENTRY_H
 #define LW_LANE_ENTRY_H
 
-#include <laneway/backend.h>
-#include <laneway/lane.h>
+#include "lane/task.h"
 
 #include <string.h>
 
@@ -36,14 +35,15 @@ static inline lw_entry lw_entry_of_post(lw_run_fn run, void *arg, int free_fn_nu
     return (lw_entry){{(uintptr_t)run, (uintptr_t)arg, (uint64_t)free_fn_number}};
 }
 
-static inline lw_entry lw_entry_of_later(lw_later *later)
+static inline lw_entry lw_entry_of_task(struct lw_task *task)
 {
-    return (lw_entry){{0, (uintptr_t)later, 0}};
+    return (lw_entry){{0, (uintptr_t)task, 0}};
 }
 
-/* For a free function that has no number: the entry points at a copy on the heap. If the lane does
- * not take it, free(lw_entry_arg(entry)). */
-lw_status lw_entry_box(lw_entry *entry, lw_run_fn run, void *arg, lw_free_fn free_arg);
+/* A plain post as a task, for when an entry cannot say enough about it. NULL without memory. */
+struct lw_task *lw_box_new(lw_lane *lane, int level, lw_run_fn run, void *arg, lw_free_fn free_arg);
+/* For a box that no lane took. Leaves the argument alone. */
+void lw_box_free(struct lw_task *box);
 
 static inline lw_run_fn lw_entry_function(const lw_entry *entry)
 {
@@ -60,24 +60,21 @@ static inline void *lw_entry_arg(const lw_entry *entry)
 }
 
 /* NULL for a plain post. */
-static inline lw_later *lw_entry_later(const lw_entry *entry)
+static inline struct lw_task *lw_entry_task(const lw_entry *entry)
 {
     return entry->word[0] ? NULL : lw_entry_arg(entry);
 }
 
-static inline void lw_entry_free_arg(const lw_entry *entry)
+static inline lw_free_fn lw_entry_free_fn(const lw_entry *entry)
 {
     uint64_t number = entry->word[2] % LW_FREE_FN_SLOTS;
-    if (number) {
-        lw_free_fn free_arg = lw_load(&lw_free_fns[number], LW_RELAXED);
-        free_arg(lw_entry_arg(entry));
-    }
+    return number ? lw_load(&lw_free_fns[number], LW_RELAXED) : NULL;
 }
 
 /* Marks the entry as timed, standing for 2^doublings tasks. */
-static inline void lw_entry_stamp(lw_entry *entry, uint64_t ticks, unsigned doublings)
+static inline void lw_entry_stamp(lw_entry *entry, uint64_t cycles, unsigned doublings)
 {
-    entry->word[2] |= ticks << LW_STAMP_SHIFT | (uint64_t)(doublings + 1) << LW_WEIGHT_SHIFT;
+    entry->word[2] |= cycles << LW_STAMP_SHIFT | (uint64_t)(doublings + 1) << LW_WEIGHT_SHIFT;
 }
 
 /* 0 if the entry is not timed. */
@@ -86,10 +83,10 @@ static inline uint64_t lw_entry_weight(const lw_entry *entry)
     return UINT64_C(1) << (entry->word[2] >> LW_WEIGHT_SHIFT & 15) >> 1;
 }
 
-static inline uint64_t lw_entry_age(const lw_entry *entry, uint64_t ticks)
+static inline uint64_t lw_entry_age(const lw_entry *entry, uint64_t cycles)
 {
     uint64_t stamp = entry->word[2] >> LW_STAMP_SHIFT;
-    int64_t age = (int64_t)((ticks - stamp) << LW_STAMP_SHIFT) >> LW_STAMP_SHIFT;
+    int64_t age = (int64_t)((cycles - stamp) << LW_STAMP_SHIFT) >> LW_STAMP_SHIFT;
     return age > 0 ? (uint64_t)age : 0;
 }
 

@@ -1,10 +1,9 @@
 /* Taking queued work away from the workers: for DROP_LOWEST, and for a shutdown out of time. */
-#include "lane/lane.h"
-#include "later/later.h"
-#include "runtime/runtime.h"
+#include "lane/state.h"
 
 void lw_lane_lock_out_takers(lw_lane *lane)
 {
+    LW_CHECK(lw_holds(LW_RANK_LANE));
     /* Seq_cst, here and below: pairs with lw_worker_take(); it sees the sign, or we see it take. */
     if (lw_fetch_or(&lane->signs, LW_SIGN_LOCKED, LW_SEQ_CST) & LW_SIGN_LOCKED)
         return;
@@ -15,30 +14,72 @@ void lw_lane_lock_out_takers(lw_lane *lane)
     }
 }
 
-void lw_entry_discard(lw_lane *lane, const lw_entry *entry)
+bool lw_lane_forget_cancelled(lw_lane *lane, struct lw_task *task, struct lw_worklist *list)
 {
-    lw_runtime *outer = lw_work_begin(lane->runtime);
-    if (lw_entry_later(entry))
-        lw_later_drop(lw_entry_later(entry));
+    struct lw_tally *tally = lw_tally_of(lane, lw_task_is_late(task));
+    lw_strands_leave(task, LW_DEEPEST_STRAND, list);
+    bool was_refunded = task->kind->forget(task, list);
+    if (was_refunded)
+        lw_admission_forget_dead(&lane->admission);
     else
-        lw_entry_free_arg(entry);
-    lw_work_end(outer);
+        lw_count(&tally->cancelled);
+    return !was_refunded;
 }
 
-/* Any other lane's workers stay until they have run its callbacks. */
-static bool drops_callbacks(const lw_lane *lane)
+void lw_entry_free_arg(lw_lane *lane, const lw_entry *entry)
 {
-    return lane->is_main && lane->phase == LW_LANE_SEALED;
+    struct lw_task plain = {.lane = lane};
+    lw_task_call_free(&plain, lw_entry_free_fn(entry), lw_entry_arg(entry));
 }
+
+void lw_entry_refuse(lw_lane *lane, const lw_entry *entry, struct lw_worklist *list)
+{
+    struct lw_task *task = lw_entry_task(entry);
+    if (!task) {
+        lw_entry_free_arg(lane, entry);
+        return;
+    }
+    lw_store(&task->origin, &lw_refused, LW_RELAXED);
+    task->kind->drop(task, LW_CANCELLED, list);
+}
+
+static bool entry_is_late(const lw_entry *entry)
+{
+    return lw_entry_task(entry) && lw_task_is_late(lw_entry_task(entry));
+}
+
+void lw_entry_cut_off(lw_lane *lane, const lw_entry *entry, struct lw_worklist *list)
+{
+    struct lw_task *task = lw_entry_task(entry);
+    if (!task || !task->kind->is_guest)
+        lw_count(&lw_tally_of(lane, entry_is_late(entry))->cancelled);
+    if (!task || !task->kind->is_repeat)
+        lw_domain_count_discard(lane->head.domain);
+    if (!task) {
+        lw_entry_free_arg(lane, entry);
+        return;
+    }
+    lw_strands_leave(task, LW_DEEPEST_STRAND, list);
+    task->kind->drop(task, LW_CANCELLED, list);
+}
+
+/* Which of the tasks that are popped keep their turn. */
+enum sparing { SPARE_ACCEPTED_WORK, SPARE_CALLBACKS, SPARE_NOTHING };
 
 enum find {
     NOTHING,
-    VICTIM,   /* the caller has its room, and must discard it */
-    ROOM_ONLY /* it had been cancelled, but still held its room */
+    VICTIM,   /* the caller has its room, and must drop it */
+    ROOM_ONLY /* it has been displaced, or had been cancelled */
 };
 
-/* A callback moves to the spared list, which workers serve first. Hold the lock. */
-static enum find pop_victim(lw_lane *lane, int level, lw_entry *victim, struct lw_agenda *agenda)
+static bool is_spared(const struct lw_task *task, enum sparing sparing)
+{
+    return sparing == SPARE_ACCEPTED_WORK ? !(task->flags & LW_TASK_BEGINS_JOB)
+                                          : sparing == SPARE_CALLBACKS && task->kind->is_callback;
+}
+
+static enum find pop_victim(lw_lane *lane, int level, enum sparing sparing, lw_entry *victim,
+                            struct lw_worklist *list)
 {
     const lw_fifo *fifo = &lane->fifos[level];
     for (unsigned attempts = 0;;) {
@@ -49,134 +90,135 @@ static enum find pop_victim(lw_lane *lane, int level, lw_entry *victim, struct l
             lw_back_off(&attempts);
             continue;
         }
-        lw_later *later = lw_entry_later(victim);
-        if (!later)
+        struct lw_task *task = lw_entry_task(victim);
+        if (!task)
             return VICTIM;
-        if (lw_later_is_callback(later) && !drops_callbacks(lane)) {
+        if (is_spared(task, sparing)) {
             lw_lane_lock_out_takers(lane);
-            later->list.entry_word = victim->word[2];
-            lw_chain_append(&lane->spared[level], &later->list.link);
-            lane->spared_count++;
-            continue;
-        }
-        enum lw_dequeued fate = lw_later_dequeue(later, agenda);
-        if (fate == LW_DEQUEUED_LIVE)
+            task->time = victim->word[2];
+            if (lw_aside_add(lane, task, LW_ON_DISPLACED_LIST))
+                return ROOM_ONLY;
+        } else if (lw_task_move(task, LW_HELD)) {
             return VICTIM;
-        if (fate == LW_DEQUEUED_WITH_ROOM) {
-            lw_count(&lane->counts.cancelled);
-            return ROOM_ONLY;
         }
-        lw_admission_bury(&lane->admission);
+        if (lw_lane_forget_cancelled(lane, task, list))
+            return ROOM_ONLY;
     }
 }
 
-static enum find find_victim(lw_lane *lane, int below, lw_entry *victim, struct lw_agenda *agenda)
+/* Hold the lock. */
+static enum find find_victim(lw_lane *lane, int below, enum sparing sparing, lw_entry *victim,
+                             struct lw_worklist *list)
 {
-    /* Without this a worker could pass a callback as it moves to the spared list. */
-    if (lw_load(&lane->has_had_callbacks, LW_RELAXED))
+    /* Without this a worker could pass a task as it is displaced. */
+    if (lw_load(&lane->has_had_accepted_work, LW_RELAXED))
         lw_lane_lock_out_takers(lane);
     uint32_t signs = lw_load(&lane->signs, LW_RELAXED);
     for (int level = 0; level < below; level++) {
-        enum find found = signs >> level & 1 ? pop_victim(lane, level, victim, agenda) : NOTHING;
+        enum find found =
+            signs >> level & 1 ? pop_victim(lane, level, sparing, victim, list) : NOTHING;
         if (found != NOTHING)
             return found;
     }
     return NOTHING;
 }
 
-lw_status lw_lane_evict_for(lw_lane *lane, int level, lw_entry entry)
+static bool has_waiting_from(lw_lane *lane, int level)
 {
-    if (!(lw_load(&lane->signs, LW_RELAXED) & ((UINT32_C(1) << level) - 1)))
+    while (level < LW_PRIORITY_COUNT && !lane->waiting[level].first)
+        level++;
+    return level < LW_PRIORITY_COUNT;
+}
+
+/* The newcomer has a victim's room. If work of its level or above is waiting, that gets the room,
+ * and the newcomer waits in its stead. Hold the lock. */
+static void take_victims_room(struct lw_offer *offer, bool must_wait)
+{
+    lw_lane *lane = offer->lane;
+    struct lw_task *task = lw_entry_task(&offer->entry);
+    if (task)
+        lw_count_offered(lane, task);
+    else
+        lw_count(&lane->counts.first.offered);
+    uint64_t ticket = lw_load(&lane->counts.first.offered, LW_RELAXED) * LW_COUNT_ONE;
+    if (!must_wait && lw_offer_deliver(offer, ticket))
+        return;
+    if (must_wait && (!offer->strand || lw_strands_pass(task, 0, offer->list) == LW_PASSED))
+        (void)lw_lane_add_waiting(lane, task); /* nobody has seen it, to cancel it */
+    lw_release(&lane->admission);
+    lw_lane_serve(lane, offer->list);
+}
+
+lw_status lw_lane_evict_for(struct lw_offer *offer)
+{
+    lw_lane *lane = offer->lane;
+    if (!(lw_load(&lane->signs, LW_RELAXED) & ((UINT32_C(1) << offer->level) - 1)))
         return LW_REJECTED;
 
-    struct lw_agenda agenda = {0};
+    lw_entry plain = offer->entry;
     lw_entry victim;
     enum find found = NOTHING;
-    pthread_mutex_lock(&lane->lock);
-    if (lw_lane_welcomes_caller(lane))
-        found = find_victim(lane, level, &victim, &agenda);
-    if (found != NOTHING) {
-        uint64_t number = lw_fetch_add(&lane->counts.inherited, 1, LW_RELAXED);
-        if (found == VICTIM)
-            lw_count(&lane->counts.evicted);
-        lw_sample(&lane->sampler, number * LW_COUNT_ONE, &entry, 1);
-        lw_lane_push(lane, level, &entry);
-    }
-    pthread_mutex_unlock(&lane->lock);
-
+    lw_lane_lock(lane);
+    bool must_wait = has_waiting_from(lane, offer->level);
+    bool has_memory = !must_wait || lw_offer_box(offer);
+    if (has_memory && lw_lane_welcomes_caller(lane))
+        found = find_victim(lane, offer->level, SPARE_ACCEPTED_WORK, &victim, offer->list);
+    if (found == VICTIM)
+        lw_count(&lw_tally_of(lane, entry_is_late(&victim))->evicted);
     if (found != NOTHING)
-        lw_lane_notify(lane, 1);
-    lw_agenda_run(&agenda);
+        take_victims_room(offer, must_wait);
+    lw_lane_unlock(lane);
+
+    if (found == VICTIM && lw_entry_task(&victim))
+        lw_strands_leave(lw_entry_task(&victim), LW_DEEPEST_STRAND, offer->list);
     if (found == VICTIM)
-        lw_entry_discard(lane, &victim);
+        lw_entry_refuse(lane, &victim, offer->list);
+    if (found != NOTHING)
+        return LW_OK;
+    lw_offer_unbox(offer, plain);
     /* The workers may have made room while we looked. */
-    return found == NOTHING ? lw_lane_try_enqueue(lane, level, entry) : LW_OK;
+    return has_memory ? lw_offer_try(offer) : LW_NO_MEMORY;
 }
 
-void lw_lane_unspare(lw_lane *lane, int level, lw_entry *entry)
+static void cut_off_listed(lw_lane *lane, enum lw_list_name name, int level, enum sparing sparing,
+                           struct lw_worklist *list)
 {
-    lw_later *later = lw_later_of_link(lane->spared[level].first);
-    lw_chain_remove(&lane->spared[level], &later->list.link);
-    lane->spared_count--;
-    *entry = lw_entry_of_later(later);
-    entry->word[2] = later->list.entry_word;
-}
-
-static enum find take_spared(lw_lane *lane, lw_entry *victim, struct lw_agenda *agenda)
-{
-    for (int level = 0; level < LW_PRIORITY_COUNT; level++) {
-        if (!lane->spared[level].first)
+    bool is_waiting = name == LW_ON_WAITING_LIST;
+    struct lw_dlist *tasks = is_waiting ? &lane->waiting[level] : lw_aside_list(lane, name, level);
+    for (struct lw_node *node = tasks->first, *next; node; node = next) {
+        next = node->next;
+        struct lw_task *task = lw_task_of_node(node);
+        if (is_spared(task, sparing))
             continue;
-        lw_lane_unspare(lane, level, victim);
-        lw_later_dequeue(lw_entry_later(victim), agenda); /* nothing can cancel a callback */
-        return VICTIM;
+        if (is_waiting)
+            lw_dlist_remove(tasks, node);
+        else
+            lw_aside_remove(lane, task);
+        lane->waiting_count -= is_waiting;
+        (void)lw_task_cut_off(task, list);
     }
-    return NOTHING;
 }
 
-static bool discard_one(lw_lane *lane)
+void lw_lane_discard(lw_lane *lane, bool callbacks_too, struct lw_worklist *list)
 {
-    struct lw_agenda agenda = {0};
-    lw_entry victim;
-    pthread_mutex_lock(&lane->lock);
-    enum find found = find_victim(lane, LW_PRIORITY_COUNT, &victim, &agenda);
-    if (found == NOTHING && drops_callbacks(lane))
-        found = take_spared(lane, &victim, &agenda);
-    pthread_mutex_unlock(&lane->lock);
-
-    lw_agenda_run(&agenda);
-    if (found == NOTHING)
-        return false;
-    if (found == VICTIM)
-        lw_lane_abandon_entry(lane, &victim);
-    lw_lane_room_freed(lane, lw_release(&lane->admission));
-    return true;
-}
-
-void lw_lane_abandon_entry(lw_lane *lane, const lw_entry *entry)
-{
-    lw_count(&lane->counts.cancelled);
-    lw_later *later = lw_entry_later(entry);
-    if (!later || later->kind != LW_KIND_EVERY)
-        lw_count(&lane->runtime->discarded);
-    lw_entry_discard(lane, entry);
-}
-
-void lw_lane_discard(lw_lane *lane)
-{
-    struct lw_agenda agenda = {0};
-    pthread_mutex_lock(&lane->lock);
+    enum sparing sparing = callbacks_too ? SPARE_NOTHING : SPARE_CALLBACKS;
+    lw_lane_lock(lane);
     for (int level = 0; level < LW_PRIORITY_COUNT; level++)
-        for (struct lw_chain_link *link = lane->waiting[level].first; link; link = link->next) {
-            lw_later *later = lw_later_of_link(link);
-            if ((!lw_later_is_callback(later) || drops_callbacks(lane)) &&
-                lw_later_settle(&agenda, later, LW_CANCELLED) && later->kind != LW_KIND_EVERY)
-                lw_count(&lane->runtime->discarded);
-        }
-    pthread_mutex_unlock(&lane->lock);
-    lw_agenda_run(&agenda);
+        for (int name = LW_ON_WAITING_LIST; name <= LW_ON_REFUSAL_LIST; name++)
+            if (callbacks_too || !lane->lists_hold_only_callbacks)
+                cut_off_listed(lane, (enum lw_list_name)name, level, sparing, list);
+    lane->lists_hold_only_callbacks = lane->phase >= LW_LANE_DISCARDING;
 
-    while (discard_one(lane))
-        continue;
-    lw_lane_check_idle(lane);
+    lw_entry victim;
+    for (enum find found;
+         (found = find_victim(lane, LW_PRIORITY_COUNT, sparing, &victim, list)) != NOTHING;) {
+        lw_release(&lane->admission);
+        if (found != VICTIM)
+            continue;
+        lw_lane_unlock(lane);
+        lw_entry_cut_off(lane, &victim, list);
+        lw_lane_lock(lane);
+    }
+    lw_lane_unlock(lane);
+    lw_lane_review(lane, list);
 }

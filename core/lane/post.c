@@ -1,9 +1,5 @@
-/* Bringing new work to a lane, and the policy when it is full. */
-#include "lane/lane.h"
-#include "later/later.h"
-#include "runtime/runtime.h"
-
-#include <stdlib.h>
+/* Plain posts: the path that takes no lock and no memory, and the way off it. */
+#include "lane/state.h"
 
 enum { BATCH = 64 };
 
@@ -15,148 +11,80 @@ __attribute__((cold)) void lw_fifo_push_patiently(const lw_fifo *fifo, const lw_
         lw_back_off(&attempts);
 }
 
-bool lw_lane_welcomes_caller(const lw_lane *lane)
+static inline void enqueue_post(lw_lane *lane, int level, lw_entry entry, uint64_t ticket)
 {
-    return lane->phase == LW_LANE_OPEN ||
-           (lane->phase == LW_LANE_DRAINING && lw_thread_works_for(lane->runtime));
-}
-
-enum lw_standing lw_lane_standing_of_caller(const lw_lane *lane)
-{
-    const lw_later *stage = lw_this_thread.running;
-    if (!stage || !stage->input.source || stage->origin != lane)
-        return LW_NEW_WORK;
-    bool must_relieve = stage->lane && lw_load(&stage->lane->counts.waiting, LW_RELAXED);
-    return must_relieve || stage->kind == LW_KIND_FLAT_MAP ? LW_ACCEPTED_WORK : LW_NEW_WORK;
-}
-
-static lw_status admit_under_lock(lw_lane *lane, enum lw_standing standing, uint64_t *ticket)
-{
-    if (lane->runtime->forked)
-        return LW_CLOSED;
-    pthread_mutex_lock(&lane->lock);
-    /* Accepted work passes blocked producers, whom pressure may be holding, but not the list. */
-    uint64_t barred =
-        standing == LW_NEW_WORK || lw_load(&lane->counts.waiting, LW_RELAXED) ? LW_ADMIT_AHEAD : 0;
-    lw_status status = LW_CLOSED;
-    if (lw_lane_welcomes_caller(lane))
-        status = lw_admit(&lane->admission, 1, standing, barred, ticket) ? LW_OK : LW_REJECTED;
-    pthread_mutex_unlock(&lane->lock);
-    return status;
-}
-
-lw_status lw_lane_try_enqueue(lw_lane *lane, int level, lw_entry entry)
-{
-    uint64_t ticket;
-    if (!lw_admit(&lane->admission, 1, LW_NEW_WORK, LW_COUNT_FLAGS, &ticket)) {
-        enum lw_standing standing = lw_lane_standing_of_caller(lane);
-        if (!(ticket & (LW_ADMIT_CLOSED | LW_ADMIT_FROZEN)) && standing == LW_NEW_WORK)
-            return LW_REJECTED;
-        lw_status status = admit_under_lock(lane, standing, &ticket);
-        if (status != LW_OK)
-            return status;
-    }
+    /* Release, both: pair with lw_process_remove(). The first reaches it along with the entry.
+     * Unmodelled: in the model a thread's relaxed store carries its earlier release on; on Arm it
+     * does not. */
+    lw_store(&lw_this_thread.posting_to, lane->head.domain, LW_RELEASE);
     lw_lane_enqueue(lane, level, &entry, ticket);
-    return LW_OK;
+    lw_store(&lw_this_thread.posting_to, NULL, LW_RELEASE);
 }
 
-static lw_status count_refusal(lw_lane *lane, lw_status status)
+/* Can an entry alone say all that there is to say about this post? */
+static inline bool is_plain(const lw_lane *lane, lw_run_fn run, int free_fn_number)
 {
-    if (status != LW_OK)
-        lw_count(&lane->counts.rejected);
-    return status;
+    return !lw_lane_strand(lane) && free_fn_number >= 0 &&
+           (uintptr_t)run != lw_this_thread.own_function;
 }
 
-lw_status lw_lane_try_offer(lw_lane *lane, int level, lw_entry entry)
+static lw_status post_boxed(lw_lane *lane, int level, lw_run_fn run, void *arg, lw_free_fn free_arg,
+                            struct lw_worklist *list)
 {
-    return count_refusal(lane, lw_lane_try_enqueue(lane, level, entry));
-}
-
-static void drop_newcomer(lw_lane *lane, const lw_entry *entry)
-{
-    lw_count(&lane->counts.dropped_newest);
-    if (lw_entry_later(entry))
-        lw_later_own_unqueued(lw_entry_later(entry));
-    lw_entry_discard(lane, entry);
-}
-
-static void run_on_caller(lw_lane *lane, const lw_entry *entry)
-{
-    lw_count(&lane->counts.caller_began);
-    lw_runtime *outer = lw_work_begin(lane->runtime);
-    lw_later *later = lw_entry_later(entry);
-    lw_result result = {0};
-    if (later) {
-        lw_later_own_unqueued(later);
-        result = lw_later_call(later);
-    } else {
-        lw_call_apart(lw_entry_function(entry), lw_entry_arg(entry));
-        lw_entry_free_arg(entry);
-    }
-    /* Seq_cst: pairs with lw_lane_is_idle(); it sees this, or we see LW_SIGN_IDLE_WANTED. */
-    lw_fetch_add(result.error ? &lane->counts.caller_failed : &lane->counts.caller_completed, 1,
-                 LW_SEQ_CST);
-    if (later)
-        lw_later_return(later, result);
-    lw_work_end(outer);
-    lw_lane_check_idle(lane);
-}
-
-static lw_status detain_caller(lw_lane *lane, int level, lw_entry entry, lw_policy policy)
-{
-    if (lw_thread_is_main())
-        return count_refusal(lane, LW_MAIN_THREAD_BLOCKED);
-    if (policy == LW_BLOCK)
-        return count_refusal(lane, lw_lane_block(lane, level, entry));
-    run_on_caller(lane, &entry);
-    return LW_OK;
-}
-
-lw_status lw_lane_offer(lw_lane *lane, int level, lw_entry entry)
-{
-    lw_status status = lw_lane_try_enqueue(lane, level, entry);
-    if (status != LW_REJECTED)
-        return count_refusal(lane, status);
-
-    lw_policy policy = (lw_policy)lw_load(&lane->policy, LW_RELAXED);
-    switch (policy) {
-    case LW_DROP_NEWEST:
-        drop_newcomer(lane, &entry);
-        return LW_OK;
-    case LW_DROP_LOWEST:
-        return count_refusal(lane, lw_lane_evict_for(lane, level, entry));
-    case LW_CALLER_RUNS:
-    case LW_BLOCK:
-        return detain_caller(lane, level, entry, policy);
-    default:
-        return count_refusal(lane, LW_REJECTED);
-    }
-}
-
-static lw_status post_boxed(lw_lane *lane, int level, lw_run_fn run, void *arg, lw_free_fn free_arg)
-{
-    lw_entry entry;
-    if (lw_entry_box(&entry, run, arg, free_arg) != LW_OK)
+    struct lw_task *box = lw_box_new(lane, level, run, arg, free_arg);
+    if (!box)
         return LW_NO_MEMORY;
-    lw_status status = lw_lane_offer(lane, level, entry);
+    lw_status status = lw_lane_takes_repost(lane, (uintptr_t)run) ? lw_lane_accept_repost(box, list)
+                                                                  : lw_task_offer(box, true, list);
     if (status != LW_OK)
-        free(lw_entry_arg(&entry));
+        lw_box_free(box);
+    return status == LW_CANCELLED ? LW_CLOSED : status;
+}
+
+static lw_status offer_post(lw_lane *lane, int level, lw_run_fn run, void *arg, lw_free_fn free_arg)
+{
+    struct lw_domain *domain = lw_lane_domain(lane);
+    if (lw_domain_is_forked(domain))
+        return LW_CLOSED;
+    LW_KEEP_DOMAIN_IN_SCOPE(domain);
+    if (!lw_this_thread.is_listed)
+        lw_process_list_thread();
+    struct lw_worklist list = {0};
+    int free_fn_number = lw_free_fn_number(free_arg);
+    /* During a drain, a post must carry its generation. */
+    bool has_generation =
+        lw_domain_phase(domain) == LW_PHASE_DRAINING && lw_thread_works_for(domain);
+    lw_status status =
+        is_plain(lane, run, free_fn_number) && !has_generation
+            ? lw_offer_make(&(struct lw_offer){.lane = lane,
+                                               .level = level,
+                                               .entry = lw_entry_of_post(run, arg, free_fn_number),
+                                               .may_apply_policy = true,
+                                               .list = &list})
+            : post_boxed(lane, level, run, arg, free_arg, &list);
+    lw_worklist_run(&list);
     return status;
+}
+
+/* Looks at the workers' count too, and uses the thread's turn if producers stand in line. */
+static size_t admit_exactly(lw_lane *lane, size_t wanted, uint64_t *ticket)
+{
+    lw_lane_let_room_build(lane);
+    size_t count = lw_admit(&lane->admission, wanted, LW_NEW_WORK, lw_lane_barred(lane), ticket);
+    lw_spend_turn(*ticket, count);
+    return count;
 }
 
 __attribute__((noinline)) static lw_status post_slowly(lw_lane *lane, int level, lw_run_fn run,
                                                        void *arg, lw_free_fn free_arg)
 {
-    lw_runtime *runtime = lw_runtime_pin(lane->runtime);
-    if (!lw_this_thread.is_listed)
-        lw_process_list_thread();
-    lw_lane_let_room_build(lane);
     int free_fn_number = lw_free_fn_number(free_arg);
-    lw_status status = free_fn_number < 0
-                           ? post_boxed(lane, level, run, arg, free_arg)
-                           : lw_lane_offer(lane, level, lw_entry_of_post(run, arg, free_fn_number));
-    lw_runtime_unpin(runtime);
-    return status;
+    uint64_t ticket;
+    if (!is_plain(lane, run, free_fn_number) || !lw_this_thread.is_listed ||
+        !admit_exactly(lane, 1, &ticket))
+        return offer_post(lane, level, run, arg, free_arg);
+    enqueue_post(lane, level, lw_entry_of_post(run, arg, free_fn_number), ticket);
+    return LW_OK;
 }
 
 lw_status lw_post(lw_lane *lane, lw_priority priority, lw_run_fn run, void *arg,
@@ -167,17 +95,10 @@ lw_status lw_post(lw_lane *lane, lw_priority priority, lw_run_fn run, void *arg,
     int level = lw_level_of(priority);
     int free_fn_number = lw_free_fn_number(free_arg);
     uint64_t ticket;
-    if (lw_unlikely(free_fn_number < 0 || !lw_this_thread.is_listed ||
+    if (lw_unlikely(!is_plain(lane, run, free_fn_number) || !lw_this_thread.is_listed ||
                     !lw_admit_at_once(&lane->admission, 1, &ticket)))
         return post_slowly(lane, level, run, arg, free_arg);
-
-    lw_entry entry = lw_entry_of_post(run, arg, free_fn_number);
-    /* Release, both: pair with lw_process_remove(). The first reaches it along with the entry.
-     * Unmodelled: in the model a thread's relaxed store carries its earlier release on; on Arm it
-     * does not. */
-    lw_store(&lw_this_thread.posting_to, lane->runtime, LW_RELEASE);
-    lw_lane_enqueue(lane, level, &entry, ticket);
-    lw_store(&lw_this_thread.posting_to, NULL, LW_RELEASE);
+    enqueue_post(lane, level, lw_entry_of_post(run, arg, free_fn_number), ticket);
     return LW_OK;
 }
 
@@ -187,10 +108,8 @@ static size_t post_run(lw_lane *lane, int level, lw_run_fn run, void *const *arg
 {
     uint64_t ticket;
     count = count < BATCH ? count : BATCH;
-    if (!lw_admit_at_once(&lane->admission, count, &ticket)) {
-        lw_lane_let_room_build(lane);
-        count = lw_admit(&lane->admission, count, LW_NEW_WORK, LW_COUNT_FLAGS, &ticket);
-    }
+    if (!lw_admit_at_once(&lane->admission, count, &ticket))
+        count = admit_exactly(lane, count, &ticket);
     if (!count)
         return 0;
     lw_entry entries[BATCH];
@@ -206,32 +125,35 @@ static size_t post_run(lw_lane *lane, int level, lw_run_fn run, void *const *arg
     return count;
 }
 
-lw_status lw_post_batch(lw_lane *lane, lw_priority priority, lw_run_fn run, void *const *args,
-                        size_t count, lw_free_fn free_arg, size_t *taken)
+static lw_status post_runs(lw_lane *lane, int level, lw_run_fn run, void *const *args, size_t count,
+                           lw_free_fn free_arg, size_t *done)
 {
-    bool valid = lane && run && lw_priority_is_valid(priority) && (args || !count);
-    lw_status status = valid ? LW_OK : LW_INVALID;
+    LW_KEEP_DOMAIN_IN_SCOPE(lw_lane_domain(lane));
     int free_fn_number = lw_free_fn_number(free_arg);
-    size_t done = 0;
-    lw_runtime *runtime = valid ? lw_runtime_pin(lane->runtime) : NULL;
-    while (status == LW_OK && done < count) {
-        size_t posted = free_fn_number < 0 ? 0
-                                           : post_run(lane, lw_level_of(priority), run, args + done,
-                                                      count - done, free_fn_number);
+    lw_status status = LW_OK;
+    while (status == LW_OK && *done < count) {
+        size_t posted =
+            is_plain(lane, run, free_fn_number)
+                ? post_run(lane, level, run, args + *done, count - *done, free_fn_number)
+                : 0;
         if (!posted) {
-            status = lw_post(lane, priority, run, args[done], free_arg);
+            status = offer_post(lane, level, run, args[*done], free_arg);
             posted = status == LW_OK;
         }
-        done += posted;
+        *done += posted;
     }
-    if (runtime)
-        lw_runtime_unpin(runtime);
-    if (taken)
-        *taken = done;
     return status;
 }
 
-const char *lw_lane_name(const lw_lane *lane)
+lw_status lw_post_batch(lw_lane *lane, lw_priority priority, lw_run_fn run, void *const *args,
+                        size_t count, lw_free_fn free_arg, size_t *taken)
 {
-    return lane ? lane->name : "";
+    size_t done = 0;
+    lw_status status =
+        lane && run && lw_priority_is_valid(priority) && (args || !count)
+            ? post_runs(lane, lw_level_of(priority), run, args, count, free_arg, &done)
+            : LW_INVALID;
+    if (taken)
+        *taken = done;
+    return status;
 }

@@ -4,7 +4,7 @@ enum { MOST_DOUBLINGS = 8 };
 
 #define NS_BETWEEN_SAMPLES LW_US(1)
 /* Milliseconds, on any cycle counter: the burst is over. */
-#define LULL_TICKS (UINT64_C(1) << 22)
+#define LULL_CYCLES (UINT64_C(1) << 22)
 
 void lw_sampler_end_window(struct lw_sampler *sampler)
 {
@@ -20,12 +20,12 @@ void lw_sampler_end_window(struct lw_sampler *sampler)
 
 uint64_t lw_sampler_read_clock(struct lw_sampler *sampler, unsigned doublings)
 {
-    uint64_t ticks = lw_ticks();
+    uint64_t cycles = lw_ticks();
     if (doublings &&
-        (int64_t)(ticks - lw_load(&sampler->last_sample, LW_RELAXED)) > (int64_t)LULL_TICKS)
+        (int64_t)(cycles - lw_load(&sampler->last_sample, LW_RELAXED)) > (int64_t)LULL_CYCLES)
         lw_store(&sampler->doublings, 0, LW_RELAXED);
-    lw_store(&sampler->last_sample, ticks, LW_RELAXED);
-    return ticks;
+    lw_store(&sampler->last_sample, cycles, LW_RELAXED);
+    return cycles;
 }
 
 void lw_sampler_reset(struct lw_sampler *sampler)

@@ -28,14 +28,14 @@ static inline void lw_sample(struct lw_sampler *sampler, uint64_t ticket, lw_ent
         lw_sampler_end_window(sampler);
 
     unsigned doublings = lw_load(&sampler->doublings, LW_RELAXED);
-    uint64_t ticks = 0;
+    uint64_t cycles = 0;
     for (size_t i = 0; i < count; i++, number++) {
         /* Multiples of the golden ratio spread evenly, and fall in step with no pattern. */
         if (number * UINT32_C(0x9E3779B9) > UINT32_MAX >> doublings)
             continue;
-        if (!ticks)
-            ticks = lw_sampler_read_clock(sampler, doublings);
-        lw_entry_stamp(&entries[i], ticks, doublings);
+        if (!cycles)
+            cycles = lw_sampler_read_clock(sampler, doublings);
+        lw_entry_stamp(&entries[i], cycles, doublings);
     }
 }
 

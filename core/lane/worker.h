@@ -1,61 +1,48 @@
-/* A worker's place in its lane. Threads come and go with reloads; the place, with its figures,
- * stays until the runtime is freed. The main lane has one, which the main thread uses. */
+/* What may be asked of the worker that is running the caller. The main lane has one worker, which
+ * the main thread uses. */
 #ifndef LW_LANE_WORKER_H
 #define LW_LANE_WORKER_H
 
-#include <laneway/backend.h>
-#include <laneway/histogram.h>
+#include "lane/task.h"
 
-#include <pthread.h>
-#include <sys/types.h>
+/* For draining the main lane. */
 
-enum lw_activity {
-    LW_WORKER_IDLE,
-    LW_WORKER_TAKING, /* may be inside a FIFO without the lane's lock */
-    LW_WORKER_RUNNING
-};
+/* Tasks this brief empty a queue before a sleeping thread can wake, so waiting for them is spun. */
+enum { LW_BRIEF_TASK_NS = 250 };
 
-struct lw_worker {
-    /* The worker's own. */
-    lw_lane *lane;
-    lw_entry entry;    /* taken, and not yet run */
-    uint64_t released; /* what lw_release found when it was taken */
-    uint32_t epoch;    /* the lane's, when the worker last read its settings */
-    bool skips;        /* the entry had been cancelled */
-    bool discards;     /* shutdown has given up on the entry */
-
-    /* Written by the worker, read by anyone. */
-    LW_ATOMIC(int) activity;
-    LW_ATOMIC(uint64_t) completed, failed;
-    LW_ATOMIC(uintptr_t) function;
-    LW_ATOMIC(uint64_t) started; /* lw_ticks; 0 if this task is not timed */
-    LW_ATOMIC(lw_later *) later; /* the one being run, for shutdown to cancel */
-    LW_ATOMIC(pid_t) tid;
-
-    /* Seldom written. */
-    alignas(LW_CACHE_LINE) LW_ATOMIC(lw_worker *) next;
-    unsigned index;
-    bool occupied;  /* under the lane's lock: a thread has this place and has not chosen to leave */
-    bool confirmed; /* under the lane's lock: a reload that wants that thread has succeeded */
-    bool joinable;  /* reload and shutdown only */
-    pthread_t thread;
-
-    /* Written by the worker, in ticks. */
-    LW_ATOMIC(uint64_t) waits[LW_HISTOGRAM_BUCKETS];
-    LW_ATOMIC(uint64_t) runs[LW_HISTOGRAM_BUCKETS];
-};
-
-/* take.c */
-extern const lw_pool_host lw_lane_host;
+/* until is when its budget ends, in lw_ticks. */
+lw_worker *lw_worker_begin_drain(lw_lane *main_lane, uint64_t until);
 lw_pop lw_worker_take(lw_worker *worker);
-void lw_worker_run(lw_worker *worker);
+/* False if what it took had been cancelled. */
+bool lw_worker_run(lw_worker *worker);
 /* Call after the last run, when no take follows it. */
 void lw_worker_rest(lw_worker *worker);
-/* The worker has read the current settings. Hold the lane's lock. */
-void lw_worker_catch_up(lw_worker *worker);
 
-struct lw_agenda;
-/* Cancels the Later that the worker is running, if any. Shutdown only. */
-bool lw_worker_cancel_task(lw_worker *worker, struct lw_agenda *agenda);
+/* For a task that runs many items in one call. Each counts as a task of the lane: it is offered,
+ * and then either runs or is dropped. worker is the one that the call was given. */
+
+/* worker may be NULL, or another lane's. */
+void lw_item_offer(lw_worker *worker, lw_lane *lane, bool late);
+void lw_item_drop(lw_lane *lane, bool late);
+/* Only a guest's items may be timed; any other task is timed as a whole. */
+void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation, bool may_time);
+void lw_item_end(lw_worker *worker, int error);
+
+enum lw_rivals {
+    LW_NO_RIVALS,
+    LW_GUEST_RIVALS,  /* other guests of its level want a turn */
+    LW_QUEUED_RIVALS, /* so may queued work of its level */
+    LW_URGENT_RIVALS  /* there may be more urgent work, or the worker is wanted elsewhere */
+};
+
+/* Should the task give its worker up? own_guests of the lane's guests are no rivals. */
+enum lw_rivals lw_worker_rivals(lw_worker *worker, int level, unsigned own_guests);
+
+/* For the guard. */
+
+/* False for a thread that a reload has sent away, which no task of its lane can be waiting for. */
+bool lw_worker_serves_lane(lw_worker *worker);
+/* Under the guard's lock: adds change to its count of waits, and returns the count before. */
+unsigned lw_worker_count_waits(lw_worker *worker, int change);
 
 #endif

@@ -1,7 +1,7 @@
 /* Reading a Later's result: waiting, polling and taking. */
 #include "later/later.h"
-#include "runtime/guard.h"
-#include "runtime/runtime.h"
+
+#include <laneway/clock.h>
 
 /* About what it costs to park and be woken. */
 #define SPIN_NS LW_US(8)
@@ -24,17 +24,37 @@ void lw_later_wake_waiters(const lw_later *later)
     lw_unpark(parking_for(later), LW_UNPARK_ALL);
 }
 
-bool lw_poll(lw_later *later, lw_result *out)
+static bool read_if_settled(lw_later *later, lw_result *out)
 {
-    /* Acquire: pairs with announce(). */
-    if (!later || !(lw_load(&later->state, LW_ACQUIRE) & LW_PUBLISHED))
+    if (!(lw_later_state(later) & LW_PUBLISHED))
         return false;
     if (!out)
         return true;
-    *out = (lw_result){later->result.error, later->result.value, NULL};
+    *out = lw_later_outcome(later);
     if (out->error)
-        lw_fetch_or(&later->state, LW_OBSERVED, LW_RELAXED);
+        lw_later_observe(later);
     return true;
+}
+
+/* What would settle it may be on one of this thread's own work lists. */
+static bool help_until_settled(lw_later *later, lw_result *out)
+{
+    while (!read_if_settled(later, out))
+        if (!lw_worklist_help())
+            return false;
+    return true;
+}
+
+bool lw_poll(lw_later *later, lw_result *out)
+{
+    if (!later)
+        return false;
+    if (read_if_settled(later, out))
+        return true;
+    /* To poll the same Later again and again is to wait for it. */
+    bool is_waiting = lw_this_thread.polled == later;
+    lw_this_thread.polled = later;
+    return is_waiting && help_until_settled(later, out);
 }
 
 static void park_until_published(lw_later *later, uint64_t deadline)
@@ -50,65 +70,83 @@ static void park_until_published(lw_later *later, uint64_t deadline)
     }
 }
 
-static lw_status wait_for(lw_later *later, uint64_t timeout_ns)
+static lw_status wait_for_later(struct lw_wait *wait, bool may_spin, uint64_t deadline)
 {
-    uint64_t deadline = lw_deadline(timeout_ns);
-    if (later->runtime && later->runtime->may_spin) {
-        uint64_t spin_ends = lw_deadline(timeout_ns < SPIN_NS ? timeout_ns : SPIN_NS);
-        while (lw_now() < spin_ends) {
-            if (lw_poll(later, NULL))
+    if (may_spin) {
+        uint64_t spin_ends = lw_deadline(SPIN_NS);
+        for (spin_ends = deadline < spin_ends ? deadline : spin_ends; lw_now() < spin_ends;
+             lw_pause())
+            if (read_if_settled(wait->later, NULL))
                 return LW_OK;
-            lw_pause();
-        }
     }
-    struct lw_wait wait = {.later = later};
-    lw_status status = lw_guard_begin_wait(&wait);
+    const struct lw_guard *guard = lw_thread_guard();
+    lw_status status = guard ? guard->begin(wait) : LW_OK;
     if (status != LW_OK)
         return status;
-    park_until_published(later, deadline);
-    lw_guard_end_wait(&wait);
-    return lw_poll(later, NULL) ? LW_OK : LW_TIMED_OUT;
+    park_until_published(wait->later, deadline);
+    if (guard)
+        guard->end(wait);
+    return read_if_settled(wait->later, NULL) ? LW_OK : LW_TIMED_OUT;
 }
 
-lw_status lw_await(lw_later *later, uint64_t timeout_ns, lw_result *out)
+lw_status lw_await_until(lw_later *later, uint64_t time, lw_result *out)
 {
     if (!later)
         return LW_INVALID;
     if (lw_thread_is_main())
         return LW_MAIN_THREAD_BLOCKED;
-    if (lw_poll(later, out))
+    if (help_until_settled(later, out))
         return LW_OK;
-    if (later->runtime && later->runtime->forked)
+    struct lw_domain *found = later->task.lane ? NULL : lw_later_find_domain(later);
+    struct lw_domain *domain = found ? found : lw_task_domain(&later->task);
+    bool is_forked = domain && lw_domain_is_forked(domain);
+    bool may_spin = domain && lw_domain_may_spin(domain);
+    if (found)
+        lw_domain_unref(found);
+    if (is_forked)
         return LW_CLOSED;
-    if (lw_guard_needs_own_lane(later))
+    struct lw_wait wait = {.later = later};
+    if (lw_thread_guard() && lw_thread_guard()->needs_own_lane(&wait))
         return LW_WOULD_DEADLOCK;
-    if (!timeout_ns)
+    if (!lw_time_until(time))
         return LW_TIMED_OUT;
 
-    lw_fetch_add(&later->dependents, 1, LW_RELAXED);
-    lw_status status = wait_for(later, timeout_ns);
+    struct lw_worklist list = {0};
+    lw_later_add_dependent(later, &list);
+    lw_worklist_run(&list);
+    lw_status status = wait_for_later(&wait, may_spin, time);
     if (status == LW_OK)
-        lw_poll(later, out);
+        read_if_settled(later, out);
     else
-        lw_fetch_sub(&later->dependents, 1, LW_RELAXED);
+        (void)lw_later_drop_dependent(later);
     return status;
+}
+
+lw_status lw_await(lw_later *later, uint64_t timeout_ns, lw_result *out)
+{
+    return lw_await_until(later, timeout_ns ? lw_deadline(timeout_ns) : 0, out);
 }
 
 bool lw_take(lw_later *later, lw_result *out)
 {
-    if (!out || !lw_poll(later, NULL) || !lw_later_has_one_reader(later))
+    if (!later || !out || !read_if_settled(later, NULL) || !lw_later_has_one_ref(later))
         return false;
-    lw_later *owner = later->owner ? later->owner : later;
-    if (!lw_later_has_one_reader(owner))
+    lw_later *owner = lw_later_value_owner(later);
+    if (owner && !lw_later_has_one_ref(owner))
         return false;
-    lw_poll(later, out);
-    out->free_value = owner->result.free_value;
-    later->result.value = owner->result.value = NULL;
-    owner->result.free_value = NULL;
+    read_if_settled(later, out);
+    if (out->value)
+        later->task.value = NULL;
+    if (owner) {
+        out->free_value = owner->task.free_value;
+        owner->task.value = NULL;
+        owner->task.free_value = NULL;
+    }
     return true;
 }
 
 bool lw_take_input(lw_result *out)
 {
-    return lw_this_thread.running && lw_take(lw_this_thread.running->input.source, out);
+    struct lw_task *task = lw_this_thread.role.task;
+    return out && task && task->kind->take_input && task->kind->take_input(task, out);
 }

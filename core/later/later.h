@@ -1,164 +1,180 @@
-/* A Later has three lifetimes, and one word of state in which they meet.
+/* What all Laters have in common, for those who write a kind of Later. Each kind adds a tail to
+ * struct lw_later, and fills in a table.
  *
- * Its outcome. Whoever sets LW_CLAIMED writes the result, and later sets LW_PUBLISHED and fires the
- * links of those who subscribed. Nothing on that path waits for another thread.
+ * A Later has three lifetimes, and one word of state in which they meet.
  *
- * Its work: the function, the argument, and the references to its sources. These last while holds
- * is above zero. One hold is the work's own, and each link to a source is another, until that
- * source has stopped. So the last hold goes, and the Later "stops", only when nothing upstream can
- * still be using what it lent. The own hold belongs to the thread that set LW_OWNED; when nobody
- * has, to whoever claims the outcome. Cancel, evict and start thus race on one compare-and-set.
+ * Its outcome. Whoever sets LW_CLAIMED decides it, and LW_PUBLISHED follows, which fires the links
+ * of those who subscribed. Nothing on that path waits for another thread.
  *
- * Its memory and value. These last while it has a reader or one of the LW_KEEPS flags.
+ * Its work: the function, the argument, and the references to its sources. These last while it has
+ * holds. One hold is the work's own, and each link to a source is another, until that source has
+ * stopped. So the last hold goes, and the Later "stops", only when nothing upstream can still be
+ * using what it lent. The own hold belongs to the thread that set LW_OWNED; when nobody has, to
+ * whoever claims the outcome. Cancel, evict and start thus race on one compare-and-set.
  *
- * Whatever one Later sets off in another goes on an agenda, so chains need no stack. */
+ * Its memory and value. These last while it has a reference or one of the LW_KEEPS flags. */
 #ifndef LW_LATER_LATER_H
 #define LW_LATER_LATER_H
 
-#include "base/chain.h"
-#include "later/agenda.h"
-
-#include <laneway/atomics.h>
-#include <laneway/later.h>
-
-enum lw_kind {
-    /* These have a function. */
-    LW_KIND_TASK, /* lw_submit and lw_after */
-    LW_KIND_EVERY,
-    LW_KIND_MAP,
-    LW_KIND_FLAT_MAP,
-    LW_KIND_RECOVER,
-    /* Callbacks. Only their source refers to them. */
-    LW_KIND_ON_VALUE,
-    LW_KIND_ON_ERROR,
-    LW_KIND_ON_DONE,
-    LW_KIND_ON_CANCEL,
-    /* The rest have none. */
-    LW_KIND_TIMEOUT,
-    LW_KIND_SHIELD,
-    LW_KIND_ALL,
-    LW_KIND_ALL_SETTLED,
-    LW_KIND_ANY,
-    LW_KIND_PROMISE,
-    LW_KIND_IDLE,
-    LW_KIND_ROOM
-};
+#include "base/check.h"
+#include "lane/job.h"
 
 enum {
     LW_CLAIMED = 1 << 0,
-    LW_PUBLISHED = 1 << 1,
-    LW_SUBSCRIBED = 1 << 2, /* a link has been pushed on on_settle */
-    LW_AWAITED = 1 << 3,    /* a thread has parked for it */
-    LW_OBSERVED = 1 << 4,   /* somebody has seen or inherited its failure */
+    LW_FORCED = 1 << 1, /* by a cancel or the like, and not by its work: there is no value */
+    LW_PUBLISHED = 1 << 2,
+    LW_SUBSCRIBED = 1 << 3, /* nobody looks at links until this is set */
+    LW_CROWDED = 1 << 4,    /* there may be more than one link, and more on their way */
+    LW_AWAITED = 1 << 5,    /* a thread has parked for it */
+    LW_OBSERVED = 1 << 6,   /* somebody has seen or inherited its failure */
 
-    /* Where its work is. These change only before LW_CLAIMED, but for a pop clearing LW_QUEUED. */
-    LW_OWNED = 1 << 5,
-    LW_QUEUED = 1 << 6,
-    LW_LISTED = 1 << 7,    /* on one of its lane's lists */
-    LW_ARMED = 1 << 8,     /* with the timers */
-    LW_FOLLOWING = 1 << 9, /* a flat_map that has its inner Later */
+    /* Who has its work. These change only before LW_CLAIMED, but for a pop clearing LW_IN_FIFO. */
+    LW_OWNED = 1 << 7,
+    LW_STARTED = 1 << 8, /* with LW_OWNED */
+    LW_IN_FIFO = 1 << 9,
+    LW_ON_LIST = 1 << 10,
+    LW_ON_TIMER = 1 << 11,
+    LW_SHOWS_INNER = 1 << 12, /* with LW_OWNED: a search may go on to a flat_map's inner Later */
+    LW_PLACES = LW_OWNED | LW_STARTED | LW_IN_FIFO | LW_ON_LIST | LW_ON_TIMER | LW_SHOWS_INNER,
 
-    LW_REFUNDED = 1 << 10, /* cancelled in a FIFO, and its room has been given back */
-    LW_SETTLING = 1 << 11, /* a promise inside lw_promise_settle */
+    LW_FOLLOWING = 1 << 13, /* a flat_map whose function has returned */
+    LW_REFUNDED = 1 << 14,  /* cancelled in a FIFO, and its room has been given back */
 
-    LW_UNPUBLISHED = 1 << 12, /* cleared once the publisher has done with it */
-    LW_UNSTOPPED = 1 << 13,
-    LW_PROMISED = 1 << 14,
-    LW_KEEPS = LW_QUEUED | LW_UNPUBLISHED | LW_UNSTOPPED | LW_PROMISED
+    LW_FIRING = 1 << 15, /* the publisher has yet to take a crowd's links */
+    LW_UNSTOPPED = 1 << 16,
+    LW_KEPT = 1 << 17, /* by its kind: an open promise, a timeout's alarm */
+    LW_KEEPS = LW_IN_FIFO | LW_FIRING | LW_UNSTOPPED | LW_KEPT,
+
+    /* The rest of the word is three counts. Dependents are the stages and threads that wait for it;
+     * a count that reaches the most stays there, and the Later is then never cancelled for them. */
+    LW_HOLD_SHIFT = 18,
+    LW_MOST_HOLDS = 15,
+    LW_DEPENDENT_SHIFT = 22,
+    LW_MOST_DEPENDENTS = (1 << 15) - 1,
+    LW_REF_SHIFT = 37
 };
 
-#define LW_READER (UINT64_C(1) << 16)
+#define LW_HOLD (UINT64_C(1) << LW_HOLD_SHIFT)
+#define LW_DEPENDENT (UINT64_C(1) << LW_DEPENDENT_SHIFT)
+#define LW_REF (UINT64_C(1) << LW_REF_SHIFT)
 
-/* One Later's interest in another. It is a reader of source, and a hold on target. */
-struct lw_link {
-    struct lw_step step; /* also its place on on_settle, and then on on_stop */
-    lw_later *source, *target;
-};
-
-struct lw_group {
-    lw_results results; /* first: the value of lw_all points at the group */
-    LW_ATOMIC(size_t) unsettled;
-    LW_ATOMIC(int) users; /* the work, and the value if there is one */
-    struct lw_link links[];
-};
-
-union lw_function {
-    lw_run_fn run;
-    lw_task_fn task;
-    lw_map_fn map;
-    lw_flat_map_fn flat_map;
-    lw_recover_fn recover;
-    lw_value_fn on_value;
-    lw_done_fn on_done;
+/* In task.flags. */
+enum {
+    LW_HAS_RESULT = LW_TASK_KINDS_FLAG,  /* its work left one, even if that came too late */
+    LW_BORROWS = LW_TASK_KINDS_FLAG << 1 /* it has a reference to task.value_owner */
 };
 
 struct lw_later {
+    struct lw_task task;
     LW_ATOMIC(uint64_t) state;
-    LW_ATOMIC(uint32_t) holds;
-    LW_ATOMIC(uint32_t) dependents; /* stages and threads that wait for it */
-    LW_ATOMIC(struct lw_step *) on_settle, on_stop;
-    lw_result result;
-    lw_later *owner; /* of the value, if that is borrowed; we are one of its readers */
-
-    struct lw_step step;
-    uint8_t kind, level;
-    LW_ATOMIC(int32_t) sweep_in; /* cancelled shields until on_settle is swept */
-    lw_runtime *runtime;         /* pinned; NULL only if no lane or timer lies behind it */
-    lw_lane *lane;
-    lw_lane *origin; /* where its chain began, in the same runtime; may be NULL */
-    union lw_function fn;
+    LW_ATOMIC(uintptr_t) links; /* see link.c */
     void *arg;
     lw_free_fn free_arg;
-
-    struct lw_link input; /* source is NULL if it has none */
-    struct {
-        struct lw_chain_link link;
-        uint64_t entry_word; /* its time stamp, while it is out of the FIFO */
-    } list;
-    union {
-        struct lw_link inner;
-        struct lw_group *group;
-        LW_ATOMIC(size_t) followers; /* an open promise's callbacks and unsettled stages */
-        struct {
-            uint64_t due, period;
-            uint64_t began; /* a repeat's latest run */
-            size_t slot;    /* in the heap, from 1; 0 if it is not there */
-        } timer;
-    };
 };
 
-/* In on_stop, once the Later has stopped. */
-extern struct lw_step lw_stopped_mark;
+/* One Later's interest in another. It is a reference to source, and a hold on target. */
+struct lw_link {
+    struct lw_link *next;
+    lw_later *source, *target;
+    bool is_dependent; /* a cancel of target reaches source */
+    bool has_fired;
+};
 
-static inline bool lw_later_is_callback(const lw_later *later)
+/* A Later with one source. */
+struct lw_follower {
+    lw_later later;
+    struct lw_link input; /* source is NULL once the work has been released */
+};
+
+struct lw_later_kind {
+    struct lw_task_kind task; /* start it with LW_LATER_TASK */
+    enum lw_block_class size; /* LW_BLOCK_CLASSES if it comes from malloc */
+    bool is_follower;
+
+    /* A link's source has settled. This must pass the link to lw_link_retire or lw_link_take_over.
+     */
+    void (*fire)(struct lw_link *, bool source_has_stopped, struct lw_worklist *);
+    /* A link's source has stopped. By default the link's hold goes. */
+    void (*retire)(struct lw_link *, struct lw_worklist *);
+    /* The links that it is waiting on. By default a follower's input, or none. */
+    size_t (*sources)(lw_later *, uint64_t state, struct lw_link **first);
+    /* It has been claimed, in this state, by a thread that did not own it. False if somebody else
+     * is to abandon it, and a hold has been added for the claimer. */
+    bool (*withdraw)(lw_later *, uint64_t state, struct lw_worklist *);
+    /* At the stop, after the argument has been freed. It may be called twice. */
+    void (*release)(lw_later *, struct lw_worklist *);
+    void (*count_follower)(lw_later *, int change);
+    /* By default its own. */
+    uint64_t (*deadline_for_sources)(lw_later *);
+    /* The lanes that it must yet run on, by index until NULL. By default its own, if it has one. */
+    lw_lane *(*needed_lane)(lw_later *, uint64_t state, size_t index);
+
+    bool ignores_failure;      /* a failure that only it sees is still unobserved */
+    bool needs_one_source;     /* and not all of them */
+    bool needs_only_room;      /* in its lane */
+    bool settles_by_itself;    /* whatever its source does */
+    bool frees_followers;      /* they need not wait for its source to stop */
+    bool settles_when_stopped; /* see scope.h */
+};
+
+#define LW_LATER_TASK                                                                              \
+    .move = lw_later_move, .refund = lw_later_refund, .forget = lw_later_forget,                   \
+    .drop = lw_later_drop, .cancel = lw_later_cancel, .is_cancelled = lw_later_is_cancelled
+
+static inline lw_later *lw_later_of(struct lw_task *task)
 {
-    return later->kind >= LW_KIND_ON_VALUE && later->kind <= LW_KIND_ON_CANCEL;
+    return LW_CONTAINER(task, lw_later, task);
 }
 
-static inline bool lw_later_is_group(const lw_later *later)
+static inline struct lw_task *lw_later_task(lw_later *later)
 {
-    return later->kind >= LW_KIND_ALL && later->kind <= LW_KIND_ANY;
+    return &later->task;
 }
 
-/* One that has none has only its own hold. */
-static inline bool lw_later_has_sources(const lw_later *later)
+static inline lw_later *lw_later_of_step(struct lw_step *step)
 {
-    return later->input.source || lw_later_is_group(later);
+    return lw_later_of(lw_task_of_step(step));
 }
 
-static inline lw_later *lw_later_of_link(struct lw_chain_link *link)
+static inline const struct lw_later_kind *lw_kind_of(const lw_later *later)
 {
-    return LW_CONTAINER(link, lw_later, list.link);
+    return (const struct lw_later_kind *)(const void *)later->task.kind;
 }
 
-static inline size_t lw_later_hash(const lw_later *later, unsigned bits)
+static inline struct lw_follower *lw_follower_of(lw_later *later)
 {
-    return ((uintptr_t)later * UINT64_C(0x9E3779B97F4A7C15)) >> (64 - bits);
+    return LW_CONTAINER(later, struct lw_follower, later);
 }
 
-static inline bool lw_later_is_unkept(uint64_t state)
+static inline lw_later *lw_follower_later(struct lw_follower *follower)
 {
-    return state < LW_READER && !(state & LW_KEEPS);
+    return &follower->later;
+}
+
+static inline lw_later *lw_follower_input(lw_later *later)
+{
+    return lw_follower_of(later)->input.source;
+}
+
+static inline unsigned lw_holds_in(uint64_t state)
+{
+    return state >> LW_HOLD_SHIFT & LW_MOST_HOLDS;
+}
+
+static inline unsigned lw_dependents_in(uint64_t state)
+{
+    return state >> LW_DEPENDENT_SHIFT & LW_MOST_DEPENDENTS;
+}
+
+static inline bool lw_is_unkept(uint64_t state)
+{
+    return state < LW_REF && !(state & LW_KEEPS);
+}
+
+static inline uint64_t lw_later_state(lw_later *later)
+{
+    /* Acquire: pairs with announce() in settle.c, and with whoever dropped a hold or reference. */
+    return lw_load(&later->state, LW_ACQUIRE);
 }
 
 static inline bool lw_later_is_claimed(lw_later *later)
@@ -166,123 +182,212 @@ static inline bool lw_later_is_claimed(lw_later *later)
     return lw_load(&later->state, LW_RELAXED) & LW_CLAIMED;
 }
 
-static inline bool lw_later_has_one_reader(lw_later *later)
+static inline bool lw_later_has_one_ref(lw_later *later)
 {
-    /* Acquire: pairs with lw_later_let_go(), so former readers have done with the value. */
-    return lw_load(&later->state, LW_ACQUIRE) / LW_READER == 1;
+    return lw_later_state(later) / LW_REF == 1;
 }
 
-/* Clears one set of flags and sets another, unless the outcome has been claimed or, on a move to
- * LW_OWNED, another thread owns the work. */
-static inline bool lw_later_move(lw_later *later, uint64_t from, uint64_t to)
+/* Of a Later that has been published; the value is lent. */
+static inline lw_result lw_later_outcome(lw_later *later)
 {
-    uint64_t barred = LW_CLAIMED | (to & LW_OWNED);
     uint64_t state = lw_load(&later->state, LW_RELAXED);
-    /* Release: pairs with the claim that takes the work over. Whoever moves it next was handed it
-     * by a queue, a lock or a link. */
-    while (!(state & barred))
-        if (lw_cas(&later->state, &state, (state & ~from) | to, LW_RELEASE, LW_RELAXED))
-            return true;
-    return false;
+    LW_CHECK(state & LW_PUBLISHED);
+    if (lw_likely(!(state & LW_FORCED)))
+        return (lw_result){later->task.error, later->task.value, NULL};
+    return (lw_result){.error = state & LW_OWNED ? LW_CANCELLED : later->task.error};
 }
 
-/* cache.c */
+static inline void lw_later_observe(lw_later *later)
+{
+    if (!(lw_load(&later->state, LW_RELAXED) & LW_OBSERVED))
+        lw_fetch_or(&later->state, LW_OBSERVED, LW_RELAXED);
+}
 
-/* Uninitialised; NULL without memory. */
-lw_later *lw_later_alloc(void);
-void lw_later_free(lw_later *later);
-/* Gives up this thread's spare Laters; trim frees those that threads share, too. */
-void lw_later_cache_flush(void);
-void lw_later_cache_trim(void);
+static inline void *lw_later_arg(const lw_later *later)
+{
+    return later->arg;
+}
+
+/* Of a Later that has been published: the one that will free its value, if any will. */
+static inline lw_later *lw_later_value_owner(lw_later *later)
+{
+    if (lw_load(&later->state, LW_RELAXED) & LW_FORCED)
+        return NULL;
+    if (later->task.flags & LW_BORROWS)
+        return later->task.value_owner;
+    return later->task.free_value ? later : NULL;
+}
+
+static inline size_t lw_later_sources(lw_later *later, uint64_t state, struct lw_link **first)
+{
+    if (lw_kind_of(later)->sources)
+        return lw_kind_of(later)->sources(later, state, first);
+    *first = lw_kind_of(later)->is_follower ? &lw_follower_of(later)->input : NULL;
+    return *first != NULL;
+}
+
+static inline size_t lw_later_hash(const lw_later *later, unsigned bits)
+{
+    return ((uintptr_t)later * UINT64_C(0x9E3779B97F4A7C15)) >> (64 - bits);
+}
 
 /* lifetime.c */
 
-/* With one reader, its own hold and these flags. NULL without memory. */
-lw_later *lw_later_new(enum lw_kind kind, lw_runtime *runtime, uint64_t flags);
+/* With one reference, its own hold, and whatever state adds. lane may be of any sort, or NULL. */
+void lw_later_init(lw_later *later, const struct lw_later_kind *kind, lw_lane *lane, int level,
+                   uint64_t state);
+/* NULL without memory. */
+lw_later *lw_later_new(const struct lw_later_kind *kind, lw_lane *lane, int level, uint64_t state);
+/* The same for a follower of source, on lane or on none. Its link is yet to subscribe. */
+lw_later *lw_follower_new(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,
+                          uint64_t state);
 /* A Later that has failed; reason is static, or NULL. Never NULL. */
 lw_later *lw_later_failed(lw_status status, const char *reason);
-/* Frees a new Later that nobody else has seen, and not its argument. */
-void lw_later_unmake(lw_later *later);
-/* Takes away a reader or an LW_KEEPS flag. */
-void lw_later_let_go(struct lw_agenda *agenda, lw_later *later, uint64_t claim);
-void lw_later_drop_hold(struct lw_agenda *agenda, lw_later *later);
-/* The link has fired: its hold goes when its source stops. */
-void lw_link_retire(struct lw_agenda *agenda, struct lw_link *link);
-void lw_later_call_free(const lw_later *later, lw_free_fn free_fn, void *pointer);
-/* The parts of a stop. */
-void lw_later_release_work(struct lw_agenda *agenda, lw_later *later);
-void lw_later_tell_stopped(struct lw_agenda *agenda, lw_later *later);
-void lw_later_stop(struct lw_agenda *agenda, lw_later *later);
-void lw_later_destroy(struct lw_agenda *agenda, lw_later *later);
-
-/* settle.c */
-
-/* Claims the outcome, with this error and no value, whoever has the work. Runs no users' code and
- * takes no lock; the agenda does the rest. */
-bool lw_later_settle(struct lw_agenda *agenda, lw_later *later, int error);
-/* For the thread that owns the work: settles with result, which it takes, or with that of a source.
- * False if the outcome had been claimed. The caller no longer owns the work. */
-bool lw_later_finish(struct lw_agenda *agenda, lw_later *later, lw_result result);
-void lw_later_pass(struct lw_agenda *agenda, lw_later *later, lw_later *source);
-/* For an owner that found the outcome claimed. */
-void lw_later_abandon(struct lw_agenda *agenda, lw_later *later);
-void lw_later_withdraw(struct lw_agenda *agenda, lw_later *later);
-void lw_later_publish(struct lw_agenda *agenda, lw_later *later);
-/* Makes link, whose hold the caller has counted, and takes over a reference to source. */
-void lw_link_init(struct lw_link *link, lw_later *source, lw_later *target);
-void lw_link_subscribe(struct lw_agenda *agenda, struct lw_link *link);
-
-/* work.c */
-
-/* Takes a new Later, which no lane has queued after all, for the caller to run or drop. */
-void lw_later_own_unqueued(lw_later *later);
-
-enum lw_dequeued {
-    LW_DEQUEUED_LIVE,      /* the caller owns the work */
-    LW_DEQUEUED_WITH_ROOM, /* cancelled; the caller has its room */
-    LW_DEQUEUED_REFUNDED   /* cancelled, and counted as dead */
-};
-
-/* For whoever popped its entry. */
-enum lw_dequeued lw_later_dequeue(lw_later *later, struct lw_agenda *agenda);
-/* Marks a cancelled Later's room as given back. False if it has been popped. */
-bool lw_later_refund(lw_later *later);
-/* For the owner: call its function, then hand back what that returned. Or drop it unrun. */
-lw_result lw_later_call(lw_later *later);
-void lw_later_return(lw_later *later, lw_result result);
-void lw_later_drop(lw_later *later);
-void lw_later_run_here(struct lw_agenda *agenda, lw_later *later);
-/* For the owner: sends it to its lane, or onto the agenda if it has none. */
-void lw_later_dispatch(struct lw_agenda *agenda, lw_later *later);
-/* A new task or repeat; or NULL, with the reason in *status. */
-lw_later *lw_task_new(enum lw_kind kind, lw_lane *lane, lw_priority priority, union lw_function fn,
-                      void *arg, lw_free_fn free_arg, uint64_t flags, lw_status *status);
-
-/* stage.c, group.c */
-
-/* Frees arg, and returns a failed Later. */
+/* The same, having freed arg. */
 lw_later *lw_later_refuse(lw_status status, void *arg, lw_free_fn free_arg);
-void lw_link_fire(struct lw_agenda *agenda, struct lw_link *link);
-void lw_group_fire(struct lw_agenda *agenda, struct lw_link *link);
-void lw_group_release(void *pointer);
+/* Frees a new Later that has no source and that nobody else has seen, and not its argument. */
+void lw_later_unmake(lw_later *later);
+/* Takes away a reference or an LW_KEEPS flag. */
+void lw_later_let_go(lw_later *later, uint64_t claim, struct lw_worklist *list);
+void lw_later_destroy(lw_later *later, struct lw_worklist *list);
+/* For a caller that has a hold. */
+void lw_later_add_hold(lw_later *later);
+void lw_later_drop_hold(lw_later *later, struct lw_worklist *list);
+/* Frees the argument and lets the sources go. It runs users' code. */
+void lw_later_release_work(lw_later *later, struct lw_worklist *list);
+
+/* settle.c. Hold no lock, but for the first five. */
+
+bool lw_later_move(struct lw_task *task, enum lw_place to);
+bool lw_later_refund(struct lw_task *task);
+bool lw_later_forget(struct lw_task *task, struct lw_worklist *list);
+bool lw_later_is_cancelled(struct lw_task *task);
+/* Takes the work of a Later that is waiting for something. False if that has been decided. */
+bool lw_later_own(lw_later *later);
+void lw_later_drop(struct lw_task *task, int error, struct lw_worklist *list);
+bool lw_later_cancel(struct lw_task *task, struct lw_worklist *list);
+/* Claims the outcome, with this error and no value, unless the state has one of those flags. */
+bool lw_later_force(lw_later *later, int error, uint64_t unless, struct lw_worklist *list);
+/* For the owner, who then is so no longer: settles with result, which it takes, or with that of a
+ * source. False if the outcome had been claimed. */
+bool lw_later_finish(lw_later *later, lw_result result, struct lw_worklist *list);
+void lw_later_pass(lw_later *later, lw_later *source, struct lw_worklist *list);
+/* As a task kind's finish. */
+void lw_later_finish_task(struct lw_task *task, lw_result result, struct lw_worklist *list);
+/* For an owner that found the outcome claimed. */
+void lw_later_abandon(lw_later *later, struct lw_worklist *list);
+/* Is the value a reference of its own, by lw_ok_new_ref? That is answered once. */
+bool lw_result_is_new_ref(lw_result result);
+
+/* link.c */
+
+/* Takes over a reference to source. The caller has counted the link's hold. */
+void lw_link_init(struct lw_link *link, lw_later *source, lw_later *target);
+/* Makes the link's target one of the source's dependents. */
+void lw_link_depend(struct lw_link *link, struct lw_worklist *list);
+/* Fires it now, if the source has settled. */
+void lw_link_subscribe(struct lw_link *link, struct lw_worklist *list);
+/* Both of the above, in one step where it can. Nobody else may be able to cancel the target yet. */
+void lw_link_depend_and_subscribe(struct lw_link *link, struct lw_worklist *list);
+/* For a kind's fire: the link is retired when its source stops. */
+void lw_link_retire(struct lw_link *link, bool source_has_stopped, struct lw_worklist *list);
+/* The same, having tried lw_later_own on the target, which then inherits the source's job. */
+bool lw_link_take_over(struct lw_link *link, bool source_has_stopped, struct lw_worklist *list);
+void lw_later_add_dependent(lw_later *later, struct lw_worklist *list);
+/* A follower that was counted by lw_link_subscribe no longer wants it. */
+void lw_later_lose_follower(lw_later *source);
+/* True if that was the last. */
+bool lw_later_drop_dependent(lw_later *later);
+/* The one link to a Later that the caller owns, if nothing else refers to it. */
+struct lw_link *lw_later_sole_link(lw_later *later, uint64_t state);
+/* For the publisher, with the state that it found; and for the stop. */
+void lw_later_fire_links(lw_later *later, uint64_t before, bool has_stopped,
+                         struct lw_worklist *list);
+void lw_later_retire_links(lw_later *later, struct lw_worklist *list);
+/* Now and then, retires those of source's links for which is_dead is true. */
+void lw_later_sweep_links(lw_later *source, bool (*is_dead)(struct lw_link *),
+                          struct lw_worklist *list);
+
+/* submit.c */
+
+/* A new Later that will call fn on lane, and that the caller owns; or NULL, with the reason. */
+lw_later *lw_later_new_work(const struct lw_later_kind *kind, lw_lane *lane, lw_priority priority,
+                            union lw_function fn, void *arg, lw_free_fn free_arg,
+                            lw_status *status);
+lw_result lw_later_call_task(struct lw_task *task, lw_worker *worker);
+
+/* stage.c */
+
+/* A follower for a public call, yet to subscribe. If it cannot be made, source is consumed, arg is
+ * freed, and *failure is what the call returns. */
+lw_later *lw_stage_new(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,
+                       union lw_function fn, void *arg, lw_free_fn free_arg, lw_later **failure);
+/* Makes it a dependent too, and returns it. */
+lw_later *lw_stage_subscribe(lw_later *stage);
+/* For the owner: sends it to its lane, or onto the work list if it has none. */
+void lw_stage_dispatch(lw_later *later, struct lw_worklist *list);
+/* For a kind's fire: runs the function if is_called, and otherwise passes the outcome on. */
+void lw_stage_fire(struct lw_link *link, bool source_has_stopped, bool is_called,
+                   struct lw_worklist *list);
+void lw_stage_fire_to_pass(struct lw_link *link, bool source_has_stopped, struct lw_worklist *list);
+/* For the owner: the work list will settle the follower as its source did. */
+void lw_follower_pass_on(lw_later *later, struct lw_worklist *list);
+bool lw_stage_take_input(struct lw_task *task, lw_result *out);
+
+/* flat_map.c: drops a reference to a Later that a failed call was to consume. If a flat_map
+ * function is running, what that lends stays until the Later's work has stopped. */
+void lw_later_let_stray(lw_later *later);
 
 /* await.c */
 
 void lw_later_wake_waiters(const lw_later *later);
 
-/* needs.c: the lane of some unfinished work, for which matches is true, that later cannot settle
- * without; or NULL. */
-lw_lane *lw_later_needs(lw_later *later, bool (*matches)(const lw_later *work),
-                        struct lw_agenda *agenda);
+/* search.c: visiting the unsettled Laters upstream of one, while other threads settle them. */
 
-/* promise.c, for shutdown */
+enum lw_visit { LW_GO_ON, LW_TURN_BACK, LW_FOUND };
 
-bool lw_promises_hold_work(lw_runtime *runtime);
-void lw_promises_cancel(lw_runtime *runtime);
+enum { LW_SEARCH_MEMO_BITS = 8 };
 
-/* result.c */
+struct lw_search {
+    /* from is the Later whose source this is; at the start, what the search was given. */
+    enum lw_visit (*visit)(struct lw_search *, lw_later *later, uint64_t state, lw_later *from);
+    struct lw_worklist *list;
+    long visits_left;
+    bool heeds_alternatives; /* behind an lw_any it must find something in every live source */
+    const lw_later **memo;   /* the search's own */
+};
 
-/* The message if lw_fail made it, or else the text of the status. */
+/* True if a visit found something. It takes no lock, and runs no users' code. */
+bool lw_later_search(lw_later *later, lw_later *from, struct lw_search *search);
+
+/* Gives source, and all that only it wants, the deadline that from has for it; or, with no from,
+ * none. The caller keeps from's work alive. */
+void lw_later_spread_deadline(lw_later *source, lw_later *from, struct lw_worklist *list);
+
+/* A reference to the domain of the work that an unsettled Later waits for; NULL if none shows. */
+struct lw_domain *lw_later_find_domain(lw_later *later);
+
+/* For the guard: the lanes that a visited Later must yet run on, by index until NULL. */
+lw_lane *lw_later_needed_lane(lw_later *later, uint64_t state, size_t index);
+
+static inline bool lw_later_settles_by_itself(const lw_later *later)
+{
+    return lw_kind_of(later)->settles_by_itself;
+}
+
+static inline bool lw_later_needs_only_room(const lw_later *later)
+{
+    return lw_kind_of(later)->needs_only_room;
+}
+
+/* What it needs is yet to be known, or may hang on other lanes' pressure. */
+static inline bool lw_later_may_need_any_lane(const lw_later *later)
+{
+    const struct lw_later_kind *kind = lw_kind_of(later);
+    return kind->task.leads_job || kind->needs_only_room || kind->needed_lane;
+}
+
+/* result.c: the message if lw_fail made it, or else the text of the status. */
 const char *lw_result_safe_message(lw_result result);
 
 #endif

@@ -1,62 +1,100 @@
 /* Making a Later, stopping its work and freeing it. */
 #include "later/later.h"
-#include "runtime/runtime.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-struct lw_step lw_stopped_mark;
+_Static_assert(sizeof(lw_later) <= LW_SMALL_BLOCK_SIZE, "a Later's head fits its block");
 
-/* Its first reader never goes. */
-static lw_later out_of_memory = {.state = LW_READER | LW_CLAIMED | LW_PUBLISHED,
-                                 .on_stop = &lw_stopped_mark,
-                                 .result = {.error = LW_NO_MEMORY},
-                                 .kind = LW_KIND_PROMISE,
-                                 .level = LW_NORMAL - LW_IDLE};
+static const struct lw_later_kind settled_kind = {.task = {LW_LATER_TASK}, .size = LW_SMALL_BLOCK};
 
-lw_later *lw_later_new(enum lw_kind kind, lw_runtime *runtime, uint64_t flags)
+/* Its first reference never goes. */
+static lw_later out_of_memory_later = {.task = {.kind = &settled_kind.task,
+                                                .deadline = LW_FOREVER,
+                                                .error = LW_NO_MEMORY,
+                                                .level = LW_NORMAL - LW_IDLE},
+                                       .state = LW_REF | LW_CLAIMED | LW_PUBLISHED};
+
+static void init_head(lw_later *later, const struct lw_later_kind *kind, lw_lane *lane, int level,
+                      uint64_t state)
 {
-    lw_later *later = lw_later_alloc();
-    if (!later)
-        return NULL;
-    lw_store(&later->state, LW_READER | LW_UNPUBLISHED | LW_UNSTOPPED | flags, LW_RELAXED);
-    lw_store(&later->holds, 1, LW_RELAXED);
-    lw_store(&later->dependents, 0, LW_RELAXED);
-    lw_store(&later->sweep_in, 0, LW_RELAXED);
-    lw_store(&later->on_settle, NULL, LW_RELAXED);
-    lw_store(&later->on_stop, NULL, LW_RELAXED);
-    later->owner = NULL;
-    later->kind = (uint8_t)kind;
-    later->level = (uint8_t)lw_level_of(LW_NORMAL);
-    later->runtime = runtime ? lw_runtime_pin(runtime) : NULL;
-    later->lane = later->origin = NULL;
+    lw_task_init(&later->task, &kind->task, lane, level);
+    lw_store(&later->state, LW_REF + LW_HOLD + LW_UNSTOPPED + state, LW_RELAXED);
+    lw_store(&later->links, 0, LW_RELAXED);
     later->arg = NULL;
     later->free_arg = NULL;
-    later->input.source = later->inner.source = NULL;
-    later->list.link = (struct lw_chain_link){0};
+}
+
+void lw_later_init(lw_later *later, const struct lw_later_kind *kind, lw_lane *lane, int level,
+                   uint64_t state)
+{
+    init_head(later, kind, lane, level, state);
+    if (lane)
+        lw_lane_ref(lane);
+}
+
+lw_later *lw_later_new(const struct lw_later_kind *kind, lw_lane *lane, int level, uint64_t state)
+{
+    lw_later *later = lw_block_alloc(kind->size);
+    if (later)
+        lw_later_init(later, kind, lane, level, state);
+    return later;
+}
+
+/* While a follower has its input, that keeps their domain alive. So a chain takes one reference to
+ * it where it is made, and the rest on workers, which need no atomic operation for that. */
+static bool rides_on(const lw_later *later, const lw_later *input)
+{
+    lw_lane *lane = later->task.lane;
+    return lane && !lw_lane_strand(lane) && lw_lane_domain(lane) == lw_task_domain(&input->task);
+}
+
+lw_later *lw_follower_new(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,
+                          uint64_t state)
+{
+    lw_later *later = lw_block_alloc(kind->size);
+    if (!later)
+        return NULL;
+    struct lw_task *leader = lw_job_leader();
+    lw_lane *neighbour = source->task.lane || !leader ? source->task.lane : leader->lane;
+    if (!lane && neighbour)
+        lane = lw_domain_no_lane(lw_lane_domain(neighbour));
+    init_head(later, kind, lane, source->task.level, state + LW_HOLD);
+    if (lane && !rides_on(later, source))
+        lw_lane_ref(lane);
+    if (leader)
+        lw_job_join(&later->task, leader);
+    lw_job_inherit(&later->task, &source->task, true);
+    lw_link_init(&lw_follower_of(later)->input, source, later);
     return later;
 }
 
 void lw_later_unmake(lw_later *later)
 {
-    lw_runtime *runtime = later->runtime;
-    lw_later_free(later);
-    if (runtime)
-        lw_runtime_unpin(runtime);
+    lw_lane *lane = later->task.lane;
+    lw_job_leave(&later->task);
+    if (lw_kind_of(later)->size == LW_BLOCK_CLASSES)
+        free(later);
+    else
+        lw_block_free(later, lw_kind_of(later)->size);
+    if (lane)
+        lw_lane_unref(lane);
 }
 
 lw_later *lw_settled(lw_result result)
 {
-    lw_later *later = lw_later_new(LW_KIND_PROMISE, NULL, 0);
+    (void)lw_result_is_new_ref(result);
+    lw_later *later = lw_later_new(&settled_kind, NULL, lw_level_of(LW_NORMAL), 0);
     if (!later) {
         if (result.free_value)
             result.free_value(result.value);
-        return lw_ref(&out_of_memory);
+        return lw_ref(&out_of_memory_later);
     }
-    later->result = result;
-    lw_store(&later->holds, 0, LW_RELAXED);
-    lw_store(&later->on_stop, &lw_stopped_mark, LW_RELAXED);
-    lw_store(&later->state, LW_READER | LW_CLAIMED | LW_PUBLISHED, LW_RELAXED);
+    later->task.error = result.error;
+    later->task.value = result.value;
+    later->task.free_value = result.free_value;
+    lw_store(&later->state, LW_REF | LW_CLAIMED | LW_PUBLISHED, LW_RELAXED);
     return later;
 }
 
@@ -65,19 +103,90 @@ lw_later *lw_later_failed(lw_status status, const char *reason)
     return lw_settled(reason ? lw_fail(status, "%s", reason) : lw_fail(status, NULL));
 }
 
-void lw_later_let_go(struct lw_agenda *agenda, lw_later *later, uint64_t claim)
+lw_later *lw_later_refuse(lw_status status, void *arg, lw_free_fn free_arg)
 {
-    /* Acquire and acq_rel: pair with every other letting go, so the last sees all use of the Later.
-     * The last need not write, since nobody else can look. */
-    if (lw_later_is_unkept(lw_load(&later->state, LW_ACQUIRE) - claim) ||
-        lw_later_is_unkept(lw_fetch_sub(&later->state, claim, LW_ACQ_REL) - claim))
-        lw_agenda_append(agenda, &later->step, LW_DO_DESTROY);
+    if (free_arg)
+        free_arg(arg);
+    return lw_later_failed(status, status == LW_INVALID ? "a lane, Later or function is NULL, or a "
+                                                          "priority, period or size is out of range"
+                                                        : NULL);
+}
+
+static void release_value(lw_later *later, struct lw_worklist *list)
+{
+    struct lw_task *task = &later->task;
+    if (task->flags & LW_BORROWS)
+        lw_later_let_go(task->value_owner, LW_REF, list);
+    else
+        lw_task_call_free(task, task->free_value, task->value);
+}
+
+__attribute__((cold)) static void log_unobserved(lw_later *later)
+{
+    static struct lw_log_limit without_domain;
+    struct lw_domain *domain = lw_task_domain(&later->task);
+    uint64_t withheld;
+    if (!lw_log_limit_allows(domain ? lw_domain_failure_log(domain) : &without_domain, &withheld))
+        return;
+    char others[64] = "";
+    if (withheld)
+        (void)snprintf(others, sizeof others, " (and %" PRIu64 " more since the last)", withheld);
+    lw_lane *lane = lw_task_origin_lane(&later->task);
+    if (!lane && lw_task_has_lane(&later->task))
+        lane = later->task.lane;
+    lw_result result = lw_later_outcome(later);
+    lw_later *owner = lw_later_value_owner(later);
+    result.free_value = owner ? owner->task.free_value : NULL;
+    lw_log(LW_LOG_WARNING, "a failure that nobody observed%s%s: %s (error %d)%s",
+           lane ? ", in a chain from lane " : "", lw_lane_name(lane),
+           lw_result_safe_message(result), result.error, others);
+}
+
+static bool has_unobserved_failure(lw_later *later, uint64_t state)
+{
+    if (state & LW_OBSERVED)
+        return false;
+    int error = lw_later_outcome(later).error;
+    return error && error != LW_CANCELLED;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a value's owner borrows from nobody */
+static void destroy_now(struct lw_step *step, struct lw_worklist *list)
+{
+    lw_later *later = lw_later_of_step(step);
+    uint64_t state = lw_load(&later->state, LW_RELAXED);
+    if (lw_unlikely(has_unobserved_failure(later, state)))
+        log_unobserved(later);
+    if (lw_later_value_owner(later))
+        release_value(later, list);
+    lw_later_unmake(later);
+}
+
+void lw_later_destroy(lw_later *later, struct lw_worklist *list)
+{
+    uint64_t state = lw_load(&later->state, LW_RELAXED);
+    LW_CHECK(state & LW_PUBLISHED && !lw_holds_in(state));
+    if (lw_later_value_owner(later) == later || has_unobserved_failure(later, state))
+        lw_worklist_add_call(list, &later->task.step, destroy_now);
+    else
+        destroy_now(&later->task.step, list);
+}
+
+void lw_later_let_go(lw_later *later, uint64_t claim, struct lw_worklist *list)
+{
+    uint64_t state = lw_later_state(later);
+    LW_CHECK(claim == LW_REF ? state >= LW_REF : state & claim);
+    /* Acq_rel: pairs with every other letting go, so the last sees all use of the Later. The last
+     * need not write, since nobody else can look. */
+    if (lw_is_unkept(state - claim) ||
+        lw_is_unkept(lw_fetch_sub(&later->state, claim, LW_ACQ_REL) - claim))
+        lw_later_destroy(later, list);
 }
 
 lw_later *lw_ref(lw_later *later)
 {
     if (later)
-        lw_fetch_add(&later->state, LW_READER, LW_RELAXED);
+        lw_fetch_add(&later->state, LW_REF, LW_RELAXED);
     return later;
 }
 
@@ -85,90 +194,60 @@ void lw_unref(lw_later *later)
 {
     if (!later)
         return;
-    struct lw_agenda agenda = {0};
-    lw_later_let_go(&agenda, later, LW_READER);
-    lw_agenda_run(&agenda);
+    struct lw_worklist list = {0};
+    lw_later_let_go(later, LW_REF, &list);
+    lw_worklist_run(&list);
 }
 
-void lw_later_drop_hold(struct lw_agenda *agenda, lw_later *later)
+void lw_later_release_work(lw_later *later, struct lw_worklist *list)
+{
+    const struct lw_later_kind *kind = lw_kind_of(later);
+    lw_free_fn free_arg = later->free_arg;
+    if (free_arg) {
+        later->free_arg = NULL;
+        lw_task_call_free(&later->task, free_arg, later->arg);
+    }
+    lw_later *input = kind->is_follower ? lw_follower_input(later) : NULL;
+    if (input) {
+        if (rides_on(later, input))
+            lw_lane_ref(later->task.lane);
+        lw_follower_of(later)->input.source = NULL;
+        lw_later_let_go(input, LW_REF, list);
+    }
+    if (kind->release)
+        kind->release(later, list);
+}
+
+static void stop_later(struct lw_step *step, struct lw_worklist *list)
+{
+    lw_later *later = lw_later_of_step(step);
+    uint64_t state = lw_later_state(later);
+    LW_CHECK(state & LW_PUBLISHED && state & LW_UNSTOPPED && !lw_holds_in(state));
+    if (state & LW_FORCED && later->task.flags & LW_HAS_RESULT)
+        release_value(later, list);
+    lw_later_release_work(later, list);
+    /* Acq_rel: as in lw_later_let_go(); and pairs with a link that comes to wait for the stop. */
+    while (!(state & LW_SUBSCRIBED))
+        if (lw_cas(&later->state, &state, state - LW_UNSTOPPED, LW_ACQ_REL, LW_RELAXED)) {
+            if (lw_is_unkept(state - LW_UNSTOPPED))
+                lw_later_destroy(later, list);
+            return;
+        }
+    lw_later_retire_links(later, list);
+    lw_later_let_go(later, LW_UNSTOPPED, list);
+}
+
+void lw_later_add_hold(lw_later *later)
+{
+    uint64_t before = lw_fetch_add(&later->state, LW_HOLD, LW_RELAXED);
+    LW_CHECK(lw_holds_in(before) > 0 && lw_holds_in(before) < LW_MOST_HOLDS);
+}
+
+void lw_later_drop_hold(lw_later *later, struct lw_worklist *list)
 {
     /* Acq_rel: pairs with every other drop, so the stop comes after all use of the work. */
-    if (lw_fetch_sub(&later->holds, 1, LW_ACQ_REL) == 1)
-        lw_agenda_append(agenda, &later->step, LW_DO_STOP);
-}
-
-void lw_link_retire(struct lw_agenda *agenda, struct lw_link *link)
-{
-    LW_ATOMIC(struct lw_step *) *on_stop = &link->source->on_stop;
-    /* Acquire and release, here and below: pair with lw_later_tell_stopped(). */
-    link->step.next = lw_load(on_stop, LW_ACQUIRE);
-    while (link->step.next != &lw_stopped_mark)
-        if (lw_cas(on_stop, &link->step.next, &link->step, LW_ACQ_REL, LW_ACQUIRE))
-            return;
-    lw_later_drop_hold(agenda, link->target);
-}
-
-void lw_later_tell_stopped(struct lw_agenda *agenda, lw_later *later)
-{
-    /* Acq_rel: pairs with lw_link_retire(). */
-    struct lw_step *step = lw_exchange(&later->on_stop, &lw_stopped_mark, LW_ACQ_REL);
-    for (struct lw_step *next; step && step != &lw_stopped_mark; step = next) {
-        next = step->next;
-        lw_later_drop_hold(agenda, LW_CONTAINER(step, struct lw_link, step)->target);
-    }
-}
-
-void lw_later_call_free(const lw_later *later, lw_free_fn free_fn, void *pointer)
-{
-    lw_runtime *outer = lw_work_begin(later->runtime);
-    lw_call_apart(free_fn, pointer);
-    lw_work_end(outer);
-}
-
-void lw_later_release_work(struct lw_agenda *agenda, lw_later *later)
-{
-    if (later->free_arg)
-        lw_later_call_free(later, later->free_arg, later->arg);
-    if (later->input.source)
-        lw_later_let_go(agenda, later->input.source, LW_READER);
-    if (later->kind == LW_KIND_FLAT_MAP && later->inner.source)
-        lw_later_let_go(agenda, later->inner.source, LW_READER);
-    if (lw_later_is_group(later))
-        lw_group_release(later->group);
-}
-
-void lw_later_stop(struct lw_agenda *agenda, lw_later *later)
-{
-    lw_later_release_work(agenda, later);
-    lw_later_tell_stopped(agenda, later);
-    lw_later_let_go(agenda, later, LW_UNSTOPPED);
-}
-
-__attribute__((cold)) static void log_unobserved(const lw_later *later)
-{
-    static struct lw_log_limit without_runtime;
-    uint64_t withheld;
-    if (!lw_log_limit_allows(
-            later->runtime ? &later->runtime->unobserved_failures : &without_runtime, &withheld))
-        return;
-    char others[64] = "";
-    if (withheld)
-        (void)snprintf(others, sizeof others, " (and %" PRIu64 " more since the last)", withheld);
-    lw_log(LW_LOG_WARNING, "a failure that nobody observed%s%s: %s (error %d)%s",
-           later->origin ? ", in a chain from lane " : "", lw_lane_name(later->origin),
-           lw_result_safe_message(later->owner ? later->owner->result : later->result),
-           later->result.error, others);
-}
-
-void lw_later_destroy(struct lw_agenda *agenda, lw_later *later)
-{
-    int error = later->result.error;
-    if (lw_unlikely(error && error != LW_CANCELLED) &&
-        !(lw_load(&later->state, LW_RELAXED) & LW_OBSERVED))
-        log_unobserved(later);
-    if (later->owner)
-        lw_later_let_go(agenda, later->owner, LW_READER);
-    else if (later->result.free_value)
-        lw_later_call_free(later, later->result.free_value, later->result.value);
-    lw_later_unmake(later);
+    unsigned holds = lw_holds_in(lw_fetch_sub(&later->state, LW_HOLD, LW_ACQ_REL));
+    LW_CHECK(holds > 0);
+    if (holds == 1)
+        lw_worklist_add_call(list, &later->task.step, stop_later);
 }

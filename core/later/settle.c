@@ -1,283 +1,308 @@
 /* Settling a Later: claim the outcome, withdraw whatever was working towards it, publish. */
 #include "later/later.h"
-#include "runtime/runtime.h"
 
-/* True if this call claimed the outcome. *before is the state that it found. */
-static bool claim(lw_later *later, uint64_t *before)
-{
-    /* Acquire: pairs with lw_later_move(), since the work may now be ours. */
-    *before = lw_fetch_or(&later->state, LW_CLAIMED, LW_ACQUIRE);
-    return !(*before & LW_CLAIMED);
-}
+#include <laneway/clock.h>
 
-/* Fires in the order of subscription. */
-static void fire_subscribers(struct lw_agenda *agenda, lw_later *later)
+/* Its work's way through a lane */
+
+bool lw_later_move(struct lw_task *task, enum lw_place to)
 {
-    struct lw_agenda in_order = {0};
-    /* Acquire: pairs with the push in lw_link_subscribe(). */
-    struct lw_step *step = lw_exchange(&later->on_settle, NULL, LW_ACQUIRE);
-    for (struct lw_step *next; step; step = next) {
-        next = step->next;
-        lw_agenda_prepend(&in_order, step, LW_DO_FIRE);
+    static const uint64_t places[] = {[LW_HELD] = LW_OWNED,
+                                      [LW_RUNNING] = LW_OWNED | LW_STARTED,
+                                      [LW_QUEUED] = LW_IN_FIFO,
+                                      [LW_LISTED] = LW_ON_LIST,
+                                      [LW_ARMED] = LW_ON_TIMER};
+    lw_later *later = lw_later_of(task);
+    uint64_t state = lw_load(&later->state, LW_RELAXED);
+    if (task->flags & LW_TASK_UNSEEN) {
+        task->flags &= (uint8_t)~LW_TASK_UNSEEN;
+        lw_store(&later->state, (state & ~(uint64_t)LW_PLACES) | places[to], LW_RELAXED);
+        return true;
     }
-    lw_agenda_take_over(agenda, &in_order);
+    /* Release: pairs with the claim that takes the work over. Whoever moves it next was handed it
+     * by a queue, a lock or a link. */
+    while (!(state & LW_CLAIMED)) {
+        LW_CHECK(state & LW_PLACES);
+        if (lw_cas(&later->state, &state, (state & ~(uint64_t)LW_PLACES) | places[to], LW_RELEASE,
+                   LW_RELAXED))
+            return true;
+    }
+    return false;
 }
 
-/* With no subscribers this is the last touch, so a waiter's lw_unref frees the value there and
- * then. also_clears is 0 or LW_UNSTOPPED. */
-static void announce(struct lw_agenda *agenda, lw_later *later, uint64_t also_clears)
+bool lw_later_own(lw_later *later)
+{
+    uint64_t state = lw_load(&later->state, LW_RELAXED);
+    while (!(state & (LW_CLAIMED | LW_OWNED)))
+        if (lw_cas(&later->state, &state, state | LW_OWNED, LW_RELAXED, LW_RELAXED))
+            return true;
+    return false;
+}
+
+bool lw_later_refund(struct lw_task *task)
+{
+    /* Release: pairs with lw_later_forget(), whose caller forgets the dead entry that we reserved.
+     * Unmodelled: in the model, writes to a word land in the order in which they ran. */
+    return lw_fetch_or(&lw_later_of(task)->state, LW_REFUNDED, LW_RELEASE) & LW_IN_FIFO;
+}
+
+bool lw_later_forget(struct lw_task *task, struct lw_worklist *list)
+{
+    lw_later *later = lw_later_of(task);
+    /* Acq_rel: as in lw_later_let_go(), and pairs with lw_later_refund(). */
+    uint64_t state = lw_fetch_sub(&later->state, LW_IN_FIFO, LW_ACQ_REL);
+    LW_CHECK(state & LW_IN_FIFO && state & LW_CLAIMED);
+    if (lw_is_unkept(state - LW_IN_FIFO))
+        lw_later_destroy(later, list);
+    return state & LW_REFUNDED;
+}
+
+bool lw_later_is_cancelled(struct lw_task *task)
+{
+    return lw_later_is_claimed(lw_later_of(task));
+}
+
+/* Publishing */
+
+/* The caller gives up its hold. If it stops the Later too and there are no subscribers, this is the
+ * last touch, so a waiter's lw_unref frees the value there and then. False, with nothing changed,
+ * if it was to claim the outcome as well and another has. */
+static bool announce(lw_later *later, bool claims, bool stops, struct lw_worklist *list)
 {
     uint64_t before = lw_load(&later->state, LW_RELAXED);
     uint64_t after;
     do {
-        after = (before | LW_PUBLISHED) &
-                ~(also_clears | (before & LW_SUBSCRIBED ? 0 : LW_UNPUBLISHED));
+        if (claims && before & LW_CLAIMED)
+            return false;
+        LW_CHECK(!(before & LW_PUBLISHED) && (!stops || lw_holds_in(before) == 1));
+        after = before | LW_CLAIMED | LW_PUBLISHED | (before & LW_CROWDED ? LW_FIRING : 0);
+        after -= stops ? LW_HOLD + LW_UNSTOPPED : 0;
         /* Acq_rel: releases the result to all who see LW_PUBLISHED, and pairs with the setting of
          * LW_SUBSCRIBED and LW_AWAITED, and with lw_later_let_go(). */
     } while (!lw_cas(&later->state, &before, after, LW_ACQ_REL, LW_RELAXED));
 
     if (before & LW_AWAITED)
         lw_later_wake_waiters(later);
-    if (before & LW_SUBSCRIBED) {
-        fire_subscribers(agenda, later);
-        lw_later_let_go(agenda, later, LW_UNPUBLISHED);
-    } else if (lw_later_is_unkept(after)) {
-        lw_agenda_append(agenda, &later->step, LW_DO_DESTROY);
+    if (before & LW_SUBSCRIBED)
+        lw_later_fire_links(later, before, stops, list);
+    else if (lw_is_unkept(after))
+        lw_later_destroy(later, list);
+    if (!stops)
+        lw_later_drop_hold(later, list);
+    return true;
+}
+
+/* If the caller's hold is the last, the argument is freed before anyone wakes. */
+static void publish(lw_later *later, struct lw_worklist *list)
+{
+    uint64_t state = lw_later_state(later);
+    bool stops = lw_holds_in(state) == 1 && lw_worklist_may_call(list) &&
+                 !(state & LW_FORCED && later->task.flags & LW_HAS_RESULT);
+    if (stops)
+        lw_later_release_work(later, list);
+    announce(later, false, stops, list);
+}
+
+static void publish_step(struct lw_step *step, struct lw_worklist *list)
+{
+    publish(lw_later_of_step(step), list);
+}
+
+/* Cancelling */
+
+/* NOLINTNEXTLINE(misc-no-recursion): what it cancels goes on through the work list */
+static void lose_interest(lw_later *later, struct lw_worklist *list)
+{
+    struct lw_link *links;
+    size_t count = lw_later_sources(later, lw_load(&later->state, LW_RELAXED), &links);
+    for (struct lw_link *link = links; count > 0; count--, link++) {
+        if (!link->is_dependent || !link->source)
+            continue;
+        lw_later_lose_follower(link->source);
+        if (lw_later_drop_dependent(link->source))
+            lw_later_force(link->source, LW_CANCELLED, 0, list);
     }
-}
-
-/* The caller has the own hold. If that is the last, the argument is freed before anyone wakes. */
-void lw_later_publish(struct lw_agenda *agenda, lw_later *later)
-{
-    /* A shield's source is somebody else's work, which nothing downstream should wait for. */
-    if (later->kind == LW_KIND_SHIELD)
-        lw_later_tell_stopped(agenda, later);
-    if (lw_unlikely(lw_this_thread.keeps_time_for)) {
-        announce(agenda, later, 0);
-        lw_later_drop_hold(agenda, later);
-        return;
-    }
-    /* Acq_rel: as in lw_later_drop_hold(). */
-    bool stops = !lw_later_has_sources(later) || lw_fetch_sub(&later->holds, 1, LW_ACQ_REL) == 1;
-    if (stops) {
-        lw_later_release_work(agenda, later);
-        /* Links come to on_stop only after the announcement. */
-        lw_store(&later->on_stop, &lw_stopped_mark, LW_RELAXED);
-    }
-    announce(agenda, later, stops ? LW_UNSTOPPED : 0);
-}
-
-static void count_follower(lw_later *source, int change)
-{
-    if (source->kind == LW_KIND_PROMISE && !lw_later_is_claimed(source))
-        lw_fetch_add(&source->followers, (size_t)change, LW_RELAXED);
-}
-
-static void lose_interest(struct lw_agenda *agenda, lw_later *source)
-{
-    if (!source || lw_later_is_claimed(source))
-        return;
-    count_follower(source, -1);
-    if (lw_fetch_sub(&source->dependents, 1, LW_RELAXED) == 1)
-        lw_later_settle(agenda, source, LW_CANCELLED);
-}
-
-static bool is_dead_shield(struct lw_step *step)
-{
-    lw_later *target = LW_CONTAINER(step, struct lw_link, step)->target;
-    return target->kind == LW_KIND_SHIELD && lw_later_is_claimed(target);
-}
-
-/* Returns steps to on_settle, beneath any that were pushed since they were taken off. */
-static void put_back(struct lw_agenda *agenda, lw_later *source, struct lw_step *steps)
-{
-    /* Release, and acquire below: as for the push and for fire_subscribers(). */
-    for (struct lw_step *none = NULL;
-         !lw_cas(&source->on_settle, &none, steps, LW_RELEASE, LW_RELAXED); none = NULL) {
-        struct lw_step *newer = lw_exchange(&source->on_settle, NULL, LW_ACQUIRE);
-        struct lw_step **end = &newer;
-        while (*end)
-            end = &(*end)->next;
-        *end = steps;
-        steps = newer;
-    }
-    /* Acq_rel: pairs with announce(), which finds the steps or else has given us the result.
-     * Unmodelled: in the model, writes to a word land in the order in which they ran. */
-    if (lw_fetch_or(&source->state, 0, LW_ACQ_REL) & LW_PUBLISHED)
-        fire_subscribers(agenda, source);
-}
-
-/* A shared source may outlive any number of cancelled shields, so their links cannot wait for it to
- * settle. Sweeping after as many cancels as there were survivors keeps the cost constant. */
-static void sweep_shields(struct lw_agenda *agenda, lw_later *source)
-{
-    count_follower(source, -1);
-    if (lw_later_is_claimed(source) || lw_fetch_sub(&source->sweep_in, 1, LW_RELAXED) != 0)
-        return;
-    /* Acquire: as in fire_subscribers(). */
-    struct lw_step *steps = lw_exchange(&source->on_settle, NULL, LW_ACQUIRE);
-    int32_t survivors = 0;
-    for (struct lw_step **at = &steps; *at;) {
-        struct lw_step *step = *at;
-        if (is_dead_shield(step)) {
-            *at = step->next;
-            lw_later_drop_hold(agenda, LW_CONTAINER(step, struct lw_link, step)->target);
-        } else {
-            at = &step->next;
-            survivors++;
-        }
-    }
-    put_back(agenda, source, steps);
-    lw_store(&source->sweep_in, survivors, LW_RELAXED);
-}
-
-static void withdraw_work(struct lw_agenda *agenda, lw_later *later)
-{
-    uint64_t state = lw_load(&later->state, LW_RELAXED);
-    bool is_timed = state & LW_ARMED || later->kind == LW_KIND_EVERY;
-    if ((is_timed || state & (LW_QUEUED | LW_LISTED)) && !later->runtime->forked) {
-        if (is_timed)
-            lw_timers_forget(&later->runtime->timers, later);
-        if (state & (LW_QUEUED | LW_LISTED))
-            lw_lane_withdraw(later, state);
-    }
-
-    if (lw_later_is_group(later))
-        for (size_t i = 0; i < later->group->results.count; i++)
-            lose_interest(agenda, later->group->links[i].source);
-    else if (later->kind == LW_KIND_FLAT_MAP && later->inner.source)
-        lose_interest(agenda, later->inner.source);
-    else if (later->kind == LW_KIND_SHIELD)
-        sweep_shields(agenda, later->input.source);
-    else if (!lw_later_is_callback(later))
-        lose_interest(agenda, later->input.source);
 }
 
 /* What it cancels upstream goes ahead of it, so that a waiter finds the whole chain settled. */
-void lw_later_withdraw(struct lw_agenda *agenda, lw_later *later)
+static void wind_up(struct lw_step *step, struct lw_worklist *list)
 {
-    lw_agenda_prepend(agenda, &later->step, LW_DO_PUBLISH);
-    withdraw_work(agenda, later);
+    lw_worklist_add_first(list, step, publish_step);
+    lose_interest(lw_later_of_step(step), list);
 }
 
-void lw_later_abandon(struct lw_agenda *agenda, lw_later *later)
+void lw_later_abandon(lw_later *later, struct lw_worklist *list)
 {
-    withdraw_work(agenda, later);
-    lw_later_drop_hold(agenda, later);
+    LW_CHECK(lw_later_is_claimed(later));
+    lose_interest(later, list);
+    lw_later_drop_hold(later, list);
 }
 
-bool lw_later_settle(struct lw_agenda *agenda, lw_later *later, int error)
+/* Was work done for it, or for its job, that its deadline has now made useless? */
+static bool has_wasted_work(lw_later *later, uint64_t state)
 {
-    uint64_t before;
-    if (!claim(later, &before))
-        return false;
-    later->result = (lw_result){.error = error};
-    if (before & LW_OWNED)
-        announce(agenda, later, 0);
+    uint64_t deadline = lw_load(&later->task.deadline, LW_RELAXED);
+    return deadline != LW_FOREVER && lw_task_has_lane(&later->task) &&
+           (state & LW_STARTED ||
+            (state & (LW_IN_FIFO | LW_ON_LIST) && !(later->task.flags & LW_TASK_BEGINS_JOB))) &&
+           lw_now() >= deadline;
+}
+
+bool lw_later_force(lw_later *later, int error, uint64_t unless, struct lw_worklist *list)
+{
+    const struct lw_later_kind *kind = lw_kind_of(later);
+    uint64_t state = lw_load(&later->state, LW_RELAXED);
+    uint64_t hold;
+    do {
+        if (state & (LW_CLAIMED | unless))
+            return false;
+        /* An owner keeps its own hold, so we need one with which to publish. */
+        hold = state & LW_OWNED && !kind->settles_when_stopped ? LW_HOLD : 0;
+        /* Acquire: pairs with lw_later_move(), since the work may now be ours. */
+    } while (!lw_cas(&later->state, &state, (state | LW_CLAIMED | LW_FORCED) + hold, LW_ACQUIRE,
+                     LW_RELAXED));
+    if (has_wasted_work(later, state))
+        lw_task_note_waste(&later->task);
+    if (hold) {
+        LW_CHECK(error == LW_CANCELLED);
+        publish(later, list);
+        return true;
+    }
+    if (!(state & LW_OWNED))
+        later->task.error = error;
+    if (state & (LW_IN_FIFO | LW_ON_LIST))
+        lw_task_withdraw(&later->task, state & LW_IN_FIFO ? LW_QUEUED : LW_LISTED, list);
+    bool is_ours = !kind->withdraw || kind->withdraw(later, state, list);
+    if (kind->settles_when_stopped)
+        return true;
+    if (is_ours && (kind->is_follower || kind->sources))
+        lw_worklist_add_first(list, &later->task.step, wind_up);
     else
-        lw_agenda_prepend(agenda, &later->step, LW_DO_WITHDRAW);
+        publish(later, list);
     return true;
 }
 
-/* The Later that owns source's value, if anything does. */
-static lw_later *owner_of(lw_later *source)
+bool lw_later_cancel(struct lw_task *task, struct lw_worklist *list)
 {
-    if (source->owner)
-        return source->owner;
-    return source->result.free_value ? source : NULL;
-}
-
-/* A reference to the owner of lender's value. A lender that only we can read gives up its own, so
- * that lw_take does not count it in the moment before it is freed. */
-static lw_later *borrow(lw_later *later, lw_later *lender)
-{
-    lw_later *owner = owner_of(lender);
-    bool still_lent = later->kind == LW_KIND_FLAT_MAP && lender == later->input.source;
-    if (!lender->owner || still_lent || !lw_later_has_one_reader(lender))
-        return lw_ref(owner);
-    lender->owner = NULL;
-    return owner;
-}
-
-/* lender, if not NULL, is the source whose result this is. */
-static bool finish(struct lw_agenda *agenda, lw_later *later, lw_result result, lw_later *lender)
-{
-    if (lender && !owner_of(lender))
-        lender = NULL;
-    /* A result with a value comes only after the input has settled. */
-    lw_later *input = later->input.source;
-    if (!lender && result.value && input && result.value == input->result.value && owner_of(input))
-        lender = input;
-    bool is_arg = !lender && result.value && result.value == later->arg && later->free_arg;
-    if (lender)
-        result.free_value = NULL;
-
-    uint64_t before;
-    if (!claim(later, &before)) {
-        if (result.free_value && !is_arg)
-            lw_later_call_free(later, result.free_value, result.value);
-        lw_later_abandon(agenda, later);
-        return false;
-    }
-    if (is_arg) {
-        result.free_value = result.free_value ? result.free_value : later->free_arg;
-        later->free_arg = NULL;
-    }
-    later->result = result;
-    later->owner = lender ? borrow(later, lender) : NULL;
-    lw_later_withdraw(agenda, later);
-    return true;
-}
-
-bool lw_later_finish(struct lw_agenda *agenda, lw_later *later, lw_result result)
-{
-    return finish(agenda, later, result, NULL);
-}
-
-void lw_later_pass(struct lw_agenda *agenda, lw_later *later, lw_later *source)
-{
-    finish(agenda, later, (lw_result){source->result.error, source->result.value, NULL}, source);
-}
-
-void lw_link_init(struct lw_link *link, lw_later *source, lw_later *target)
-{
-    link->source = source;
-    link->target = target;
-    count_follower(source, 1);
-    if (!lw_later_is_callback(target))
-        lw_fetch_add(&source->dependents, 1, LW_RELAXED);
-}
-
-void lw_link_subscribe(struct lw_agenda *agenda, struct lw_link *link)
-{
-    lw_later *source = link->source;
-    /* Acquire: pairs with announce(). */
-    if (lw_load(&source->state, LW_ACQUIRE) & LW_PUBLISHED) {
-        lw_agenda_append(agenda, &link->step, LW_DO_FIRE);
-        return;
-    }
-    /* Once pushed, the link may fire elsewhere and give up its reference. */
-    lw_ref(source);
-    link->step.next = lw_load(&source->on_settle, LW_RELAXED);
-    /* Release: pairs with fire_subscribers(). */
-    while (!lw_cas(&source->on_settle, &link->step.next, &link->step, LW_RELEASE, LW_RELAXED))
-        continue;
-
-    /* Release: pairs with announce(), which then finds our link. If we are too late for that,
-     * letting go acquires the result before the agenda fires anything. */
-    uint64_t state = lw_load(&source->state, LW_RELAXED);
-    while (!(state & LW_PUBLISHED))
-        if (lw_cas(&source->state, &state, (state | LW_SUBSCRIBED) - LW_READER, LW_RELEASE,
-                   LW_RELAXED))
-            return;
-    fire_subscribers(agenda, source);
-    lw_later_let_go(agenda, source, LW_READER);
+    return lw_later_force(lw_later_of(task), LW_CANCELLED, 0, list);
 }
 
 bool lw_cancel(lw_later *later)
 {
-    struct lw_agenda agenda = {0};
-    bool settled = later && lw_later_settle(&agenda, later, LW_CANCELLED);
-    lw_agenda_run(&agenda);
+    struct lw_worklist list = {0};
+    bool settled = later && lw_later_cancel(&later->task, &list);
+    lw_worklist_run(&list);
     return settled;
+}
+
+/* Finishing */
+
+lw_result lw_ok_new_ref(void *value, lw_free_fn free_value)
+{
+    lw_this_thread.fresh_ref = value;
+    return lw_ok(value, free_value);
+}
+
+bool lw_result_is_new_ref(lw_result result)
+{
+    bool is_new = result.value && result.value == lw_this_thread.fresh_ref;
+    if (is_new)
+        lw_this_thread.fresh_ref = NULL;
+    return is_new;
+}
+
+/* A reference to the owner of lender's value. A lender that only we can read gives up its own, so
+ * that lw_take does not count it in the moment before it is freed. */
+static lw_later *borrow(lw_later *lender, bool is_still_lent)
+{
+    lw_later *owner = lw_later_value_owner(lender);
+    if (owner == lender || is_still_lent || !lw_later_has_one_ref(lender))
+        return lw_ref(owner);
+    lender->task.value_owner = NULL;
+    return owner;
+}
+
+/* lender, if not NULL, is the source whose result this is. */
+static void store_result(lw_later *later, lw_result result, lw_later *lender)
+{
+    struct lw_task *task = &later->task;
+    const struct lw_later_kind *kind = lw_kind_of(later);
+    bool is_own = !lender && lw_result_is_new_ref(result);
+    if (lender && !lw_later_value_owner(lender))
+        lender = NULL;
+    /* A result with a value comes only after the input has settled. */
+    lw_later *input = kind->is_follower ? lw_follower_input(later) : NULL;
+    if (!lender && !is_own && result.value && input && lw_later_value_owner(input) &&
+        result.value == lw_later_outcome(input).value)
+        lender = input;
+    if (!lender && !is_own && result.value && result.value == later->arg && later->free_arg) {
+        result.free_value = result.free_value ? result.free_value : later->free_arg;
+        later->free_arg = NULL;
+    }
+    task->error = result.error;
+    task->value = result.value;
+    if (lender)
+        task->value_owner = borrow(lender, kind->task.leads_job && lender == input);
+    else
+        task->free_value = result.free_value;
+    if (lender || result.free_value)
+        task->flags |= LW_HAS_RESULT | (lender ? LW_BORROWS : 0);
+}
+
+static bool conclude(lw_later *later, struct lw_worklist *list)
+{
+    uint64_t state = lw_later_state(later);
+    LW_CHECK(state & LW_OWNED);
+    if (lw_unlikely(lw_kind_of(later)->settles_when_stopped)) {
+        lw_fetch_or(&later->state, LW_CLAIMED, LW_RELAXED);
+        publish(later, list);
+        return true;
+    }
+    /* With one hold its sources have stopped, and no search can enter a Later that is owned. */
+    if (lw_likely(lw_holds_in(state) == 1 && !(state & (LW_CLAIMED | LW_SHOWS_INNER)) &&
+                  lw_worklist_may_call(list))) {
+        lw_later_release_work(later, list);
+        if (lw_likely(announce(later, true, true, list)))
+            return true;
+    } else if (!(lw_fetch_or(&later->state, LW_CLAIMED, LW_RELAXED) & LW_CLAIMED)) {
+        lw_worklist_add_first(list, &later->task.step, wind_up);
+        return true;
+    }
+    lw_later_abandon(later, list);
+    return false;
+}
+
+bool lw_later_finish(lw_later *later, lw_result result, struct lw_worklist *list)
+{
+    store_result(later, result, NULL);
+    return conclude(later, list);
+}
+
+void lw_later_pass(lw_later *later, lw_later *source, struct lw_worklist *list)
+{
+    store_result(later, lw_later_outcome(source), source);
+    conclude(later, list);
+}
+
+void lw_later_finish_task(struct lw_task *task, lw_result result, struct lw_worklist *list)
+{
+    lw_later_finish(lw_later_of(task), result, list);
+}
+
+static void finish_dropped(struct lw_step *step, struct lw_worklist *list)
+{
+    lw_later *later = lw_later_of_step(step);
+    lw_later_finish(later, (lw_result){.error = later->task.error}, list);
+}
+
+void lw_later_drop(struct lw_task *task, int error, struct lw_worklist *list)
+{
+    lw_later *later = lw_later_of(task);
+    /* A timer that was cancelled while its shard was busy comes back this way, with no owner. */
+    if (!(lw_load(&later->state, LW_RELAXED) & LW_OWNED)) {
+        lw_later_abandon(later, list);
+        return;
+    }
+    task->error = error;
+    lw_worklist_add(list, &task->step, finish_dropped);
 }

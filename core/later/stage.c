@@ -1,162 +1,222 @@
-/* Laters with one source: stages, callbacks, timeouts and shields. */
+/* Followers that make a result of their source's: map, recover, a change of priority, and shields.
+ */
 #include "later/later.h"
-#include "runtime/runtime.h"
 
-lw_later *lw_later_refuse(lw_status status, void *arg, lw_free_fn free_arg)
+_Static_assert(sizeof(struct lw_follower) <= LW_MEDIUM_BLOCK_SIZE, "a stage fits its block");
+
+static lw_result input_of(struct lw_task *task)
 {
-    if (free_arg)
-        free_arg(arg);
-    return lw_later_failed(status, status == LW_INVALID ? "a lane, Later or function is NULL, or a "
-                                                          "priority or period is out of range"
-                                                        : NULL);
+    return lw_later_outcome(lw_follower_input(lw_later_of(task)));
 }
 
-static bool is_called_for(enum lw_kind kind, int error)
+bool lw_stage_take_input(struct lw_task *task, lw_result *out)
 {
-    switch (kind) {
-    case LW_KIND_MAP:
-    case LW_KIND_FLAT_MAP:
-    case LW_KIND_ON_VALUE:
-        return !error;
-    case LW_KIND_RECOVER:
-    case LW_KIND_ON_ERROR:
-        return error && error != LW_CANCELLED;
-    case LW_KIND_ON_CANCEL:
-        return error == LW_CANCELLED;
-    default:
-        return kind == LW_KIND_ON_DONE;
-    }
+    return lw_take(lw_follower_input(lw_later_of(task)), out);
 }
 
-void lw_link_fire(struct lw_agenda *agenda, struct lw_link *link)
+static void pass_on(struct lw_step *step, struct lw_worklist *list)
 {
-    lw_later *source = link->source;
-    lw_later *target = link->target;
-    int error = source->result.error;
-    if (error && target->kind != LW_KIND_ON_VALUE && target->kind != LW_KIND_ON_CANCEL)
-        lw_fetch_or(&source->state, LW_OBSERVED, LW_RELAXED);
-    if (lw_later_is_group(target)) {
-        lw_group_fire(agenda, link);
-        return;
-    }
+    lw_later *later = lw_later_of_step(step);
+    struct lw_link *link;
+    lw_later_sources(later, lw_load(&later->state, LW_RELAXED), &link);
+    lw_later_pass(later, link->source, list);
+}
 
-    bool is_called = link == &target->input && is_called_for(target->kind, error);
-    bool owned = lw_later_move(target, 0, LW_OWNED);
-    lw_link_retire(agenda, link);
-    if (!owned)
+void lw_follower_pass_on(lw_later *later, struct lw_worklist *list)
+{
+    lw_worklist_add(list, &later->task.step, pass_on);
+}
+
+void lw_stage_dispatch(lw_later *later, struct lw_worklist *list)
+{
+    if (lw_task_has_lane(&later->task))
+        lw_task_enter(&later->task, list);
+    else
+        lw_task_run_here(&later->task, list);
+}
+
+void lw_stage_fire(struct lw_link *link, bool source_has_stopped, bool is_called,
+                   struct lw_worklist *list)
+{
+    lw_later *later = link->target;
+    if (!lw_link_take_over(link, source_has_stopped, list))
         return;
     if (is_called)
-        lw_later_dispatch(agenda, target);
-    else if (lw_later_is_callback(target))
-        lw_later_finish(agenda, target, (lw_result){0});
+        lw_stage_dispatch(later, list);
     else
-        lw_later_pass(agenda, target, source);
+        lw_follower_pass_on(later, list);
 }
 
-static lw_later *refuse_stage(lw_status status, lw_later *source, void *arg, lw_free_fn free_arg)
+void lw_stage_fire_to_pass(struct lw_link *link, bool source_has_stopped, struct lw_worklist *list)
 {
-    lw_unref(source);
-    return lw_later_refuse(status, arg, free_arg);
+    lw_stage_fire(link, source_has_stopped, false, list);
 }
 
-static lw_later *new_stage(enum lw_kind kind, lw_later *source, lw_lane *lane, uint64_t flags)
+lw_later *lw_stage_new(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,
+                       union lw_function fn, void *arg, lw_free_fn free_arg, lw_later **failure)
 {
-    lw_later *stage = lw_later_new(kind, lane ? lane->runtime : source->runtime, flags);
-    if (!stage)
+    bool is_valid = source && (fn.run || !kind->task.call);
+    /* Nothing else bounds these, since they press on nothing. */
+    bool is_one_too_many =
+        is_valid && lane && lw_task_is_refused(&source->task) && !lw_lane_takes_refusal(lane);
+    lw_later *stage = is_valid && !is_one_too_many ? lw_follower_new(kind, source, lane, 0) : NULL;
+    if (!stage) {
+        lw_later_let_stray(source);
+        *failure = lw_later_refuse(is_valid ? LW_NO_MEMORY : LW_INVALID, arg, free_arg);
         return NULL;
-    stage->lane = lane;
-    stage->origin = source->origin && source->runtime == stage->runtime ? source->origin : lane;
-    stage->level = source->level;
-    lw_store(&stage->holds, 2, LW_RELAXED);
+    }
+    stage->task.fn = fn;
+    stage->arg = arg;
+    stage->free_arg = free_arg;
     return stage;
 }
 
-static void subscribe(lw_later *stage)
+lw_later *lw_stage_subscribe(lw_later *stage)
 {
-    struct lw_agenda agenda = {0};
-    lw_link_subscribe(&agenda, &stage->input);
-    lw_agenda_run(&agenda);
+    struct lw_worklist list = {0};
+    lw_link_depend_and_subscribe(&lw_follower_of(stage)->input, &list);
+    lw_worklist_run(&list);
+    return stage;
 }
 
-/* Returns the new stage or, for a callback, source. */
-static lw_later *attach(enum lw_kind kind, lw_later *source, lw_lane *lane, union lw_function fn,
-                        void *arg, lw_free_fn free_arg)
+static lw_later *attach_stage(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,
+                              union lw_function fn, void *arg, lw_free_fn free_arg)
 {
-    bool valid = source && (fn.run || kind == LW_KIND_SHIELD);
-    lw_later *stage = valid ? new_stage(kind, source, lane, 0) : NULL;
-    if (!stage)
-        return refuse_stage(valid ? LW_NO_MEMORY : LW_INVALID, source, arg, free_arg);
-    stage->fn = fn;
-    stage->arg = arg;
-    stage->free_arg = free_arg;
-    lw_later *returned = stage;
-    if (lw_later_is_callback(stage)) {
-        lw_store(&stage->state, LW_UNPUBLISHED | LW_UNSTOPPED | LW_OBSERVED, LW_RELAXED);
-        returned = lw_ref(source);
-    }
-    lw_link_init(&stage->input, source, stage);
-    subscribe(stage);
-    return returned;
+    lw_later *failure;
+    lw_later *stage = lw_stage_new(kind, source, lane, fn, arg, free_arg, &failure);
+    return stage ? lw_stage_subscribe(stage) : failure;
 }
+
+/* Map */
+
+static lw_result call_map(struct lw_task *task, lw_worker *worker)
+{
+    (void)worker;
+    return task->fn.map(input_of(task).value, lw_later_of(task)->arg);
+}
+
+static void fire_map(struct lw_link *link, bool source_has_stopped, struct lw_worklist *list)
+{
+    lw_stage_fire(link, source_has_stopped, !lw_later_outcome(link->source).error, list);
+}
+
+static const struct lw_later_kind map_kind = {.task = {LW_LATER_TASK, .call = call_map,
+                                                       .finish = lw_later_finish_task,
+                                                       .take_input = lw_stage_take_input},
+                                              .size = LW_MEDIUM_BLOCK,
+                                              .is_follower = true,
+                                              .fire = fire_map};
 
 lw_later *lw_map(lw_later *source, lw_lane *lane, lw_map_fn fn, void *arg, lw_free_fn free_arg)
 {
-    return attach(LW_KIND_MAP, source, lane, (union lw_function){.map = fn}, arg, free_arg);
+    return attach_stage(&map_kind, source, lane, (union lw_function){.map = fn}, arg, free_arg);
 }
 
-lw_later *lw_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn, void *arg,
-                      lw_free_fn free_arg)
+/* Recover */
+
+static lw_result call_recover(struct lw_task *task, lw_worker *worker)
 {
-    return attach(LW_KIND_FLAT_MAP, source, lane, (union lw_function){.flat_map = fn}, arg,
-                  free_arg);
+    (void)worker;
+    return task->fn.recover(input_of(task), lw_later_of(task)->arg);
 }
+
+static void fire_recover(struct lw_link *link, bool source_has_stopped, struct lw_worklist *list)
+{
+    int error = lw_later_outcome(link->source).error;
+    lw_stage_fire(link, source_has_stopped, error && error != LW_CANCELLED, list);
+}
+
+/* Until its source has failed, it may never have to run. */
+static lw_lane *lane_of_recover(lw_later *later, uint64_t state, size_t index)
+{
+    return !index && state & (LW_IN_FIFO | LW_ON_LIST) ? later->task.lane : NULL;
+}
+
+static const struct lw_later_kind recover_kind = {.task = {LW_LATER_TASK, .call = call_recover,
+                                                           .finish = lw_later_finish_task,
+                                                           .take_input = lw_stage_take_input},
+                                                  .size = LW_MEDIUM_BLOCK,
+                                                  .is_follower = true,
+                                                  .fire = fire_recover,
+                                                  .needed_lane = lane_of_recover};
 
 lw_later *lw_recover(lw_later *source, lw_lane *lane, lw_recover_fn fn, void *arg,
                      lw_free_fn free_arg)
 {
-    return attach(LW_KIND_RECOVER, source, lane, (union lw_function){.recover = fn}, arg, free_arg);
+    return attach_stage(&recover_kind, source, lane, (union lw_function){.recover = fn}, arg,
+                        free_arg);
 }
+
+/* Priority */
+
+static const struct lw_later_kind priority_kind = {.task = {LW_LATER_TASK},
+                                                   .size = LW_MEDIUM_BLOCK,
+                                                   .is_follower = true,
+                                                   .fire = lw_stage_fire_to_pass};
+
+lw_later *lw_with_priority(lw_later *source, lw_priority priority)
+{
+    if (!lw_priority_is_valid(priority)) {
+        lw_later_let_stray(source);
+        return lw_later_refuse(LW_INVALID, NULL, NULL);
+    }
+    lw_later *failure;
+    lw_later *stage =
+        lw_stage_new(&priority_kind, source, NULL, (union lw_function){0}, NULL, NULL, &failure);
+    if (!stage)
+        return failure;
+    stage->task.level = (uint8_t)lw_level_of(priority);
+    return lw_stage_subscribe(stage);
+}
+
+/* Shields */
+
+static const struct lw_later_kind shield_kind;
+
+static bool is_dead_shield(struct lw_link *link)
+{
+    return lw_kind_of(link->target) == &shield_kind && lw_later_is_claimed(link->target);
+}
+
+/* A shared source may outlive any number of cancelled shields, so their links cannot wait for it to
+ * settle. */
+static bool withdraw_shield(lw_later *later, uint64_t state, struct lw_worklist *list)
+{
+    (void)state;
+    lw_later *source = lw_follower_input(later);
+    lw_later_lose_follower(source);
+    lw_later_sweep_links(source, is_dead_shield, list);
+    return true;
+}
+
+static uint64_t no_deadline(lw_later *later)
+{
+    (void)later;
+    return LW_FOREVER;
+}
+
+static const struct lw_later_kind shield_kind = {.task = {LW_LATER_TASK},
+                                                 .size = LW_MEDIUM_BLOCK,
+                                                 .is_follower = true,
+                                                 .fire = lw_stage_fire_to_pass,
+                                                 .withdraw = withdraw_shield,
+                                                 .deadline_for_sources = no_deadline,
+                                                 .frees_followers = true};
 
 lw_later *lw_shield(lw_later *source)
 {
-    return attach(LW_KIND_SHIELD, source, NULL, (union lw_function){0}, NULL, NULL);
-}
-
-lw_later *lw_on_value(lw_later *source, lw_lane *lane, lw_value_fn fn, void *arg,
-                      lw_free_fn free_arg)
-{
-    return attach(LW_KIND_ON_VALUE, source, lane, (union lw_function){.on_value = fn}, arg,
-                  free_arg);
-}
-
-lw_later *lw_on_error(lw_later *source, lw_lane *lane, lw_done_fn fn, void *arg,
-                      lw_free_fn free_arg)
-{
-    return attach(LW_KIND_ON_ERROR, source, lane, (union lw_function){.on_done = fn}, arg,
-                  free_arg);
-}
-
-lw_later *lw_on_done(lw_later *source, lw_lane *lane, lw_done_fn fn, void *arg, lw_free_fn free_arg)
-{
-    return attach(LW_KIND_ON_DONE, source, lane, (union lw_function){.on_done = fn}, arg, free_arg);
-}
-
-lw_later *lw_on_cancel(lw_later *source, lw_lane *lane, lw_run_fn fn, void *arg,
-                       lw_free_fn free_arg)
-{
-    return attach(LW_KIND_ON_CANCEL, source, lane, (union lw_function){.run = fn}, arg, free_arg);
-}
-
-lw_later *lw_timeout(lw_later *source, uint64_t ns)
-{
-    /* Without a runtime, nothing is left for it to wait for but a callback on this thread. */
-    if (source && (ns == LW_FOREVER || !source->runtime || lw_later_is_claimed(source)))
-        return source;
-    lw_later *timeout = source ? new_stage(LW_KIND_TIMEOUT, source, NULL, LW_ARMED) : NULL;
-    if (!timeout)
-        return refuse_stage(source ? LW_NO_MEMORY : LW_INVALID, source, NULL, NULL);
-    lw_link_init(&timeout->input, source, timeout);
-    lw_timers_arm(&timeout->runtime->timers, timeout, ns, 0);
-    subscribe(timeout);
-    return timeout;
+    /* Work that a flat_map function has just made, and shields, may borrow from it all the same. */
+    if (source && lw_job_leader() && lw_later_has_one_ref(source))
+        lw_later_let_stray(lw_ref(source));
+    lw_later *failure;
+    lw_later *shield =
+        lw_stage_new(&shield_kind, source, NULL, (union lw_function){0}, NULL, NULL, &failure);
+    if (!shield)
+        return failure;
+    struct lw_worklist list = {0};
+    /* A dependent that never loses interest. */
+    lw_later_add_dependent(source, &list);
+    lw_link_subscribe(&lw_follower_of(shield)->input, &list);
+    lw_worklist_run(&list);
+    return shield;
 }

@@ -1,172 +1,144 @@
-/* Merging what workers and producers have counted. A reset stores a baseline to subtract, so no
- * writer ever has to notice one. */
+/* The metrics since the last reset. A reset stores a baseline to subtract, so no writer ever has to
+ * notice one. */
+#include "base/lock.h"
 #include "lane/inspect.h"
+#include "lane/lane.h"
 #include "runtime/runtime.h"
-#include "tickable/tickables.h"
 
 #include <stdlib.h>
 
-struct endings {
-    uint64_t completed, failed, cancelled, rejected, dropped, caller_ran;
-};
-
-struct lw_lane_baseline {
-    struct endings endings;
+struct baseline {
+    struct baseline *next;
+    lw_lane *lane;
+    lw_lane_metrics totals;
     lw_histogram waits, runs;
 };
 
-static uint64_t read_count(LW_ATOMIC(uint64_t) *counter)
+/* Made by the first reset. */
+struct baselines {
+    struct lw_service service;
+    pthread_mutex_t lock;
+    struct baseline *of_lanes;
+    lw_runtime_metrics of_runtime;
+};
+
+static struct baselines *baselines_of(struct lw_service *service)
 {
-    /* Acquire: pairs with lw_count(), so that a task read as ended is then read as offered. */
-    return lw_load(counter, LW_ACQUIRE);
+    return LW_CONTAINER(service, struct baselines, service);
 }
 
-static struct endings read_endings(lw_lane *lane)
+static void init_baselines(struct lw_service *service)
 {
-    struct lw_lane_counts *counts = &lane->counts;
-    struct endings endings = {.completed = read_count(&counts->caller_completed),
-                              .failed = read_count(&counts->caller_failed)};
-    endings.caller_ran = endings.completed + endings.failed;
-    endings.cancelled = read_count(&counts->cancelled);
-    endings.rejected = read_count(&counts->rejected);
-    endings.dropped = read_count(&counts->dropped_newest) + read_count(&counts->evicted);
-    LW_EACH_WORKER (worker, lane) {
-        endings.completed += read_count(&worker->completed);
-        endings.failed += read_count(&worker->failed);
-    }
-    return endings;
+    baselines_of(service)->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-static uint64_t total(const struct endings *endings)
+static void destroy_baselines(struct lw_service *service)
 {
-    return endings->completed + endings->failed + endings->cancelled + endings->rejected +
-           endings->dropped;
-}
-
-/* Counted where work comes in, apart from how it ends, so that a lost task would show. */
-static uint64_t read_offered(lw_lane *lane)
-{
-    struct lw_lane_counts *counts = &lane->counts;
-    uint64_t offered = read_count(&counts->waiting);
-    offered += read_count(&counts->unlisted) + read_count(&counts->rejected) +
-               read_count(&counts->dropped_newest) + read_count(&counts->inherited) +
-               read_count(&counts->caller_began);
-    uint64_t admitted = lw_load(&lane->admission.admitted, LW_RELAXED);
-    return offered + (uint64_t)lw_count_between(LW_COUNT_START, admitted);
-}
-
-enum which { WAITS, RUNS };
-
-static void read_histogram(lw_lane *lane, enum which which, lw_histogram *out)
-{
-    memset(out, 0, sizeof *out);
-    LW_EACH_WORKER (worker, lane) {
-        if (!read_count(&worker->completed) && !read_count(&worker->failed))
-            continue;
-        LW_ATOMIC(uint64_t) *counts = which == WAITS ? worker->waits : worker->runs;
-        for (size_t bucket = 0; bucket < LW_HISTOGRAM_BUCKETS; bucket++)
-            out->counts[bucket] += lw_load(&counts[bucket], LW_RELAXED);
+    for (struct baseline *baseline = baselines_of(service)->of_lanes, *next; baseline;
+         baseline = next) {
+        next = baseline->next;
+        free(baseline);
     }
 }
 
-static lw_percentiles read_percentiles(lw_lane *lane, enum which which, double ns_per_tick)
+static const struct lw_service_kind baselines_kind = {
+    .size = sizeof(struct baselines), .init = init_baselines, .destroy = destroy_baselines};
+
+static struct baseline *baseline_for(struct baselines *baselines, const lw_lane *lane)
+{
+    struct baseline *baseline = baselines->of_lanes;
+    while (baseline && baseline->lane != lane)
+        baseline = baseline->next;
+    return baseline;
+}
+
+static lw_percentiles read_percentiles(lw_lane *lane, bool of_waits,
+                                       const struct baseline *baseline)
 {
     lw_histogram histogram;
-    read_histogram(lane, which, &histogram);
-    if (lane->baseline) {
-        const lw_histogram *before =
-            which == WAITS ? &lane->baseline->waits : &lane->baseline->runs;
-        for (size_t bucket = 0; bucket < LW_HISTOGRAM_BUCKETS; bucket++)
-            histogram.counts[bucket] -= before->counts[bucket];
-    }
-    return lw_histogram_percentiles(&histogram, ns_per_tick);
+    lw_lane_read_times(lane, of_waits, &histogram);
+    for (size_t bucket = 0; baseline && bucket < LW_HISTOGRAM_BUCKETS; bucket++)
+        histogram.counts[bucket] -= (of_waits ? &baseline->waits : &baseline->runs)->counts[bucket];
+    return lw_histogram_percentiles(&histogram, lw_ns_per_tick());
 }
 
-static void read_counters(lw_lane *lane, lw_lane_metrics *out)
+static void read_lane(lw_lane *lane, const struct baseline *baseline, lw_lane_metrics *out)
 {
-    struct endings before = lane->baseline ? lane->baseline->endings : (struct endings){0};
-    struct endings now = read_endings(lane);
-    uint64_t offered = read_offered(lane);
-    out->offered = offered - total(&before);
-    out->pending = offered - total(&now);
-    out->completed = now.completed - before.completed;
-    out->failed = now.failed - before.failed;
-    out->cancelled = now.cancelled - before.cancelled;
-    out->rejected = now.rejected - before.rejected;
-    out->dropped = now.dropped - before.dropped;
-    out->caller_ran = now.caller_ran - before.caller_ran;
+    lw_lane_read_totals(lane, out);
+    out->wait = read_percentiles(lane, true, baseline);
+    out->run = read_percentiles(lane, false, baseline);
+    if (!baseline)
+        return;
+    const lw_lane_metrics *before = &baseline->totals;
+    out->offered -= before->offered - before->pending;
+    out->completed -= before->completed;
+    out->failed -= before->failed;
+    out->cancelled -= before->cancelled;
+    out->rejected -= before->rejected;
+    out->dropped -= before->dropped;
+    out->caller_ran -= before->caller_ran;
+    out->shed -= before->shed;
 }
 
 lw_status lw_lane_read_metrics(lw_lane *lane, lw_lane_metrics *out)
 {
     if (!lane || !out)
         return LW_INVALID;
-    if (lane->runtime->forked)
+    if (lw_domain_is_forked(lw_lane_domain(lane)))
         return LW_CLOSED;
-    double ns_per_tick = lw_ns_per_tick();
-    pthread_mutex_lock(&lane->runtime->metrics_lock);
-    read_counters(lane, out);
-    out->wait = read_percentiles(lane, WAITS, ns_per_tick);
-    out->run = read_percentiles(lane, RUNS, ns_per_tick);
-    pthread_mutex_unlock(&lane->runtime->metrics_lock);
-
-    out->depth = (uint64_t)lw_admission_occupancy(&lane->admission);
-    out->waiting = lw_load(&lane->counts.waiting, LW_RELAXED);
-    out->blocked = lw_load(&lane->counts.blocked, LW_RELAXED);
-    out->busy = lw_lane_pulse(lane).busy;
-
-    pthread_mutex_lock(&lane->lock);
-    const lw_pool_backend *pool = lw_load(&lane->pool, LW_RELAXED)->backend;
-    out->threads = lane->crew.threads;
-    out->capacity = (size_t)lw_load(&lane->admission.capacity, LW_RELAXED);
-    out->policy = (lw_policy)lw_load(&lane->policy, LW_RELAXED);
-    out->queue = lane->fifo_set->backend->name;
-    out->pool = pool ? pool->name : "";
-    pthread_mutex_unlock(&lane->lock);
+    lane = lw_lane_root(lane);
+    struct baselines *baselines = lw_service_find(lw_lane_domain(lane), &baselines_kind);
+    if (!baselines) {
+        read_lane(lane, NULL, out);
+        return LW_OK;
+    }
+    lw_lock(&baselines->lock, LW_RANK_SERVICE);
+    read_lane(lane, baseline_for(baselines, lane), out);
+    lw_unlock(&baselines->lock, LW_RANK_SERVICE);
     return LW_OK;
-}
-
-static lw_runtime_metrics since(lw_runtime *runtime, const lw_runtime_metrics *before)
-{
-    return (lw_runtime_metrics){
-        .ticks = lw_runtime_tick_count(runtime) - before->ticks,
-        .overruns = lw_load(&runtime->main.overruns, LW_RELAXED) - before->overruns,
-        .budget_ns = lw_load(&runtime->main.budget_ns, LW_RELAXED),
-        .budget_spent_ns = lw_load(&runtime->main.spent_ns, LW_RELAXED),
-        .tickables_skipped = lw_tickables_skipped(runtime->tickables) - before->tickables_skipped,
-        .alarms = lw_load(&runtime->alarms, LW_RELAXED) - before->alarms,
-        .reloads = lw_load(&runtime->reloads, LW_RELAXED) - before->reloads};
 }
 
 lw_status lw_runtime_read_metrics(lw_runtime *runtime, lw_runtime_metrics *out)
 {
     if (!runtime || !out)
         return LW_INVALID;
-    if (runtime->forked)
+    if (lw_domain_is_forked(lw_domain_of(runtime)))
         return LW_CLOSED;
-    pthread_mutex_lock(&runtime->metrics_lock);
-    *out = since(runtime, &runtime->baseline);
-    pthread_mutex_unlock(&runtime->metrics_lock);
+    struct baselines *baselines = lw_service_find(lw_domain_of(runtime), &baselines_kind);
+    lw_runtime_metrics before = {0};
+    if (baselines) {
+        lw_lock(&baselines->lock, LW_RANK_SERVICE);
+        before = baselines->of_runtime;
+        lw_unlock(&baselines->lock, LW_RANK_SERVICE);
+    }
+    *out = lw_runtime_totals(runtime);
+    out->ticks -= before.ticks;
+    out->overruns -= before.overruns;
+    out->tickables_skipped -= before.tickables_skipped;
+    out->alarms -= before.alarms;
+    out->reloads -= before.reloads;
     return LW_OK;
 }
 
-static lw_status reset(lw_runtime *runtime)
+static lw_status reset_baselines(struct baselines *baselines, lw_runtime *runtime)
 {
-    LW_EACH_LANE (lane, runtime) {
-        if (!lane->baseline)
-            lane->baseline = calloc(1, sizeof *lane->baseline);
-        if (!lane->baseline)
+    LW_EACH_LANE (lane, lw_domain_of(runtime)) {
+        if (baseline_for(baselines, lane))
+            continue;
+        struct baseline *baseline = calloc(1, sizeof *baseline);
+        if (!baseline)
             return LW_NO_MEMORY;
+        baseline->lane = lane;
+        baseline->next = baselines->of_lanes;
+        baselines->of_lanes = baseline;
     }
-    LW_EACH_LANE (lane, runtime) {
-        if (!lane->baseline)
-            break; /* a reload has just added it */
-        lane->baseline->endings = read_endings(lane);
-        read_histogram(lane, WAITS, &lane->baseline->waits);
-        read_histogram(lane, RUNS, &lane->baseline->runs);
-        lw_sampler_reset(&lane->sampler);
+    for (struct baseline *baseline = baselines->of_lanes; baseline; baseline = baseline->next) {
+        lw_lane_read_totals(baseline->lane, &baseline->totals);
+        lw_lane_read_times(baseline->lane, true, &baseline->waits);
+        lw_lane_read_times(baseline->lane, false, &baseline->runs);
+        lw_lane_time_every_task_again(baseline->lane);
     }
-    runtime->baseline = since(runtime, &(lw_runtime_metrics){0});
+    baselines->of_runtime = lw_runtime_totals(runtime);
     return LW_OK;
 }
 
@@ -174,15 +146,13 @@ lw_status lw_reset_metrics(lw_runtime *runtime)
 {
     if (!runtime)
         return LW_INVALID;
-    if (runtime->forked)
+    if (lw_domain_is_forked(lw_domain_of(runtime)))
         return LW_CLOSED;
-    pthread_mutex_lock(&runtime->metrics_lock);
-    lw_status status = reset(runtime);
-    pthread_mutex_unlock(&runtime->metrics_lock);
+    struct baselines *baselines = lw_service_get(lw_domain_of(runtime), &baselines_kind);
+    if (!baselines)
+        return LW_NO_MEMORY;
+    lw_lock(&baselines->lock, LW_RANK_SERVICE);
+    lw_status status = reset_baselines(baselines, runtime);
+    lw_unlock(&baselines->lock, LW_RANK_SERVICE);
     return status;
-}
-
-void lw_runtime_count_alarm(lw_runtime *runtime)
-{
-    lw_fetch_add(&runtime->alarms, 1, LW_RELAXED);
 }

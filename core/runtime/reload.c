@@ -1,14 +1,13 @@
 /* Applying a configuration: everything that can fail comes first, and only then does anything
  * change. Lanes are never unlinked, so readers of the list need no protection. */
 #include "config/spelling.h"
-#include "lane/reshape.h"
-#include "later/later.h"
-#include "runtime/runtime.h"
-#include "watchdog/watchdog.h"
+#include "lane/configure.h"
+#include "runtime/state.h"
 
 #include <laneway/runtime.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 struct change {
     lw_runtime *runtime;
@@ -19,15 +18,15 @@ struct change {
     char *path;
 };
 
-static lw_status out_of_memory(lw_error *error)
+static lw_status no_memory_for_config(lw_error *error)
 {
     return lw_error_set(error, LW_NO_MEMORY, "out of memory for the configuration");
 }
 
 static lw_lane *existing_lane(lw_runtime *runtime, const char *name)
 {
-    LW_EACH_LANE (lane, runtime)
-        if (!lane->is_main && lw_same_name(lane->name, name))
+    LW_EACH_LANE (lane, &runtime->domain)
+        if (!lw_lane_is_main(lane) && lw_same_name(lw_lane_name(lane), name))
             return lane;
     return NULL;
 }
@@ -42,22 +41,25 @@ static lw_status prepare_lane(struct change *change, const struct lw_lane_settin
                               lw_error *error)
 {
     lw_runtime *runtime = change->runtime;
-    struct lw_lane_plan plan = {.settings = settings, .first_place = -1};
-    if (pins_workers(settings)) {
+    struct lw_lane_plan plan = {
+        .settings = *settings, .first_place = -1, .notify_main = lw_main_notify};
+    lw_status status =
+        lw_lane_settings_resolve(&plan.settings, lw_domain_opener(&runtime->domain), error);
+    if (status != LW_OK)
+        return status;
+    if (pins_workers(&plan.settings)) {
         lw_error why = {0};
-        if (!runtime->topology)
-            runtime->topology = lw_topology_load(&why);
-        if (!runtime->topology)
+        if (lw_domain_load_topology(&runtime->domain, &why) != LW_OK)
             return lw_error_set(error, why.status, "lane \"%s\": %s", settings->name, why.message);
         plan.first_place = (int)change->places_used;
-        change->places_used += settings->threads;
+        change->places_used += plan.settings.threads;
     }
-    plan.lane = settings->pool ? existing_lane(runtime, settings->name) : runtime->main_lane;
+    plan.lane = settings->pool ? existing_lane(runtime, settings->name) : lw_main_lane_of(runtime);
     plan.is_new = !plan.lane;
     if (plan.is_new)
-        plan.lane = lw_lane_new(runtime, settings->name, false);
+        plan.lane = lw_lane_new(&runtime->domain, settings->name, false);
     if (!plan.lane)
-        return out_of_memory(error);
+        return no_memory_for_config(error);
     change->plans[change->begun] = plan;
     return lw_lane_prepare(&change->plans[change->begun++], error);
 }
@@ -68,27 +70,20 @@ static lw_status prepare(struct change *change, lw_error *error)
     change->plans = calloc(config->lane_count + 1, sizeof *change->plans);
     change->path = config->path ? strdup(config->path) : NULL;
     if (!change->plans || (config->path && !change->path))
-        return out_of_memory(error);
+        return no_memory_for_config(error);
     lw_status status = prepare_lane(change, &config->main, error);
     for (size_t i = 0; status == LW_OK && i < config->lane_count; i++)
         status = prepare_lane(change, &config->lanes[i], error);
-
-    lw_runtime *runtime = change->runtime;
-    if (status == LW_OK && config->watchdog.enabled && !runtime->watchdog)
-        return lw_watchdog_start(runtime, &config->watchdog, &runtime->watchdog, error);
+    LW_EACH_SERVICE (service, &change->runtime->domain)
+        if (status == LW_OK && service->kind->prepare)
+            status = service->kind->prepare(service, config, error);
     return status;
 }
 
 static void abandon(struct change *change)
 {
-    for (size_t i = 0; i < change->begun; i++) {
-        lw_lane *lane = change->plans[i].lane;
-        lw_crew_dismiss_recruits(lane);
-        if (change->plans[i].is_new) {
-            lw_crew_join(lane);
-            lw_lane_free(lane);
-        }
-    }
+    for (size_t i = 0; i < change->begun; i++)
+        lw_lane_abandon(&change->plans[i]);
     free(change->path);
 }
 
@@ -100,30 +95,22 @@ static bool is_planned(const struct change *change, const lw_lane *lane)
     return false;
 }
 
-static void commit(struct change *change, struct lw_agenda *agenda)
+static void commit(struct change *change, struct lw_worklist *list)
 {
     lw_runtime *runtime = change->runtime;
     const lw_config *config = change->config;
-    lw_lane *last = runtime->main_lane;
-    LW_EACH_LANE (lane, runtime) {
-        last = lane;
-        if (!is_planned(change, lane)) {
-            lw_store(&lane->configured, false, LW_RELAXED);
-            lw_lane_close(lane, LW_LANE_REMOVED, agenda);
-        }
-    }
-    for (size_t i = 0; i < change->begun; i++) {
+    LW_EACH_LANE (lane, &runtime->domain)
+        if (!is_planned(change, lane))
+            lw_lane_close(lane, LW_LANE_REMOVED, list);
+    for (size_t i = 0; i < change->begun; i++)
         lw_lane_commit(&change->plans[i]);
-        if (change->plans[i].is_new) {
-            /* Release: pairs with lw_lane_next_any(). */
-            lw_store(&last->next, change->plans[i].lane, LW_RELEASE);
-            last = change->plans[i].lane;
-        }
-    }
     lw_store(&runtime->main.budget_ns, config->budget_ns, LW_RELAXED);
+    runtime->drain_is_auto = config->drain_is_auto;
     runtime->drain_ns = config->drain_ns;
-    if (runtime->watchdog)
-        lw_watchdog_configure(runtime->watchdog, &config->watchdog);
+    runtime->stall_ns = config->watchdog.stall_ns;
+    LW_EACH_SERVICE (service, &runtime->domain)
+        if (service->kind->commit)
+            service->kind->commit(service, config);
     if (change->path) {
         free(runtime->path);
         runtime->path = change->path;
@@ -133,45 +120,47 @@ static void commit(struct change *change, struct lw_agenda *agenda)
 lw_status lw_runtime_apply(lw_runtime *runtime, const lw_config *config, lw_error *error)
 {
     struct change change = {.runtime = runtime, .config = config};
-    struct lw_agenda agenda = {0};
-    pthread_mutex_lock(&runtime->reload_lock);
-    lw_status status = lw_runtime_phase(runtime) == LW_RUNNING
+    struct lw_worklist list = {0};
+    lw_lock(&runtime->reload_lock, LW_RANK_RELOAD);
+    lw_status status = lw_domain_phase(&runtime->domain) == LW_PHASE_RUNNING
                            ? prepare(&change, error)
                            : lw_error_set(error, LW_CLOSED, "the runtime has been shut down");
     if (status == LW_OK)
-        commit(&change, &agenda);
+        commit(&change, &list);
     else
         abandon(&change);
-    pthread_mutex_unlock(&runtime->reload_lock);
+    lw_unlock(&runtime->reload_lock, LW_RANK_RELOAD);
     free(change.plans);
     if (status != LW_OK)
         return status;
 
-    /* These may run callbacks. */
-    lw_agenda_run(&agenda);
-    LW_EACH_LANE (lane, runtime) {
-        lw_lane_share_room(lane);
-        lw_lane_check_idle(lane);
-    }
+    LW_EACH_LANE (lane, &runtime->domain)
+        lw_lane_review(lane, &list);
+    lw_worklist_run(&list);
     return LW_OK;
 }
 
 static lw_config *read_file_again(lw_runtime *runtime, lw_error *error)
 {
-    pthread_mutex_lock(&runtime->reload_lock);
+    lw_lock(&runtime->reload_lock, LW_RANK_RELOAD);
     bool has_file = runtime->path != NULL;
     char *path = has_file ? strdup(runtime->path) : NULL;
-    pthread_mutex_unlock(&runtime->reload_lock);
+    lw_unlock(&runtime->reload_lock, LW_RANK_RELOAD);
 
     lw_config *config = NULL;
     if (!has_file)
         lw_error_set(error, LW_INVALID, "this runtime was not configured from a file");
     else if (!path)
-        out_of_memory(error);
+        no_memory_for_config(error);
     else
         config = lw_config_load(path, error);
     free(path);
     return config;
+}
+
+static void free_reread(lw_config **config)
+{
+    lw_config_free(*config);
 }
 
 lw_status lw_reload(lw_runtime *runtime, const lw_config *config, lw_error *error)
@@ -181,13 +170,14 @@ lw_status lw_reload(lw_runtime *runtime, const lw_config *config, lw_error *erro
         error = &unread;
     if (!runtime)
         return lw_error_set(error, LW_INVALID, "the runtime is NULL");
-    if (runtime->forked)
+    LW_NO_CANCEL_IN_SCOPE;
+    if (lw_domain_is_forked(&runtime->domain))
         return lw_error_set(error, LW_CLOSED, "the runtime belongs to the parent process");
-    lw_config *reread = config ? NULL : read_file_again(runtime, error);
+    __attribute__((cleanup(free_reread))) lw_config *reread =
+        config ? NULL : read_file_again(runtime, error);
     if (!config && !reread)
         return error->status;
     lw_status status = lw_runtime_apply(runtime, config ? config : reread, error);
-    lw_config_free(reread);
     if (status == LW_OK)
         lw_fetch_add(&runtime->reloads, 1, LW_RELAXED);
     return status;

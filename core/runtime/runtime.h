@@ -1,117 +1,29 @@
-/* A runtime's state. lw_close ends its threads; its memory, lanes included, stays until the last
- * Later that could still reach it is freed. */
+/* What a runtime offers the parts built on top of it. Those that hold work or threads register as
+ * services of its domain: see lane/domain.h. */
 #ifndef LW_RUNTIME_RUNTIME_H
 #define LW_RUNTIME_RUNTIME_H
 
-#include "base/report.h"
-#include "command/bench.h"
-#include "lane/lane.h"
-#include "runtime/pins.h"
-#include "runtime/services.h"
-#include "timer/timers.h"
+#include "lane/domain.h"
 
 #include <laneway/metrics.h>
 
-enum lw_runtime_phase { LW_RUNNING, LW_DRAINING, LW_DISCARDING, LW_STOPPED };
+/* As lw_open, with one service made before the configuration is applied. */
+lw_runtime *lw_runtime_open(const lw_config *config, const struct lw_service_kind *service,
+                            lw_error *error);
 
-struct lw_main {
-    LW_ATOMIC(int) bell; /* producers read it; see main_lane.c */
-    pthread_mutex_t bell_lock;
-    int fd;
+/* As lw_lane_next, but with the lanes that a reload removed. */
+lw_lane *lw_lane_next_any(lw_runtime *runtime, lw_lane *previous);
 
-    /* Written under the process lock. */
-    LW_ATOMIC(struct lw_thread *) thread;
-    struct lw_thread *former_thread;
-    LW_ATOMIC(uint64_t) budget_ns;
+/* Counted since lw_open; a reset of the metrics does not touch them. */
+lw_runtime_metrics lw_runtime_totals(lw_runtime *runtime);
+void lw_runtime_count_alarm(lw_runtime *runtime);
+void lw_runtime_count_skipped_tickable(lw_runtime *runtime);
 
-    /* Written by the main thread. */
-    alignas(LW_CACHE_LINE) bool is_draining;
-    double ns_per_tick;
-    uint64_t budget_ends; /* lw_ticks */
-    LW_ATOMIC(uint64_t) ticks, overruns, spent_ns;
-};
-
-struct lw_runtime {
-    /* Seldom written. */
-    lw_lane *main_lane; /* the rest follow it */
-    LW_ATOMIC(int) phase;
-    bool forked; /* this is the child's copy: it has no threads, and its locks may be held */
-    bool may_spin;
-    struct lw_worker_hooks hooks;
-    lw_topology *topology; /* loaded by the first configuration that pins */
-    struct lw_tickables *tickables;
-    struct lw_chain_link process_link;
-
-    alignas(LW_CACHE_LINE) struct lw_main main;
-    alignas(LW_CACHE_LINE) struct lw_timers timers;
-    struct lw_pins pins;
-
-    alignas(LW_CACHE_LINE) pthread_mutex_t promise_lock;
-    struct lw_chain promises;
-
-    /* A reload holds this throughout; shutdown only to change the phase. */
-    alignas(LW_CACHE_LINE) pthread_mutex_t reload_lock;
-    char *path;
-    uint64_t drain_ns;
-    struct lw_watchdog *watchdog;
-
-    struct lw_bench_slot bench;
-
-    pthread_mutex_t shutdown_lock;
-    LW_ATOMIC(uint64_t) discarded; /* by shutdown, and not yet reported */
-
-    pthread_mutex_t metrics_lock;
-    lw_runtime_metrics baseline;
-    LW_ATOMIC(uint64_t) alarms, reloads;
-    struct lw_log_limit unobserved_failures;
-};
-
-#define LW_EACH_LANE(lane, runtime)                                                                \
-    for (lw_lane * (lane) = lw_lane_next_any(runtime, NULL); (lane);                               \
-         (lane) = lw_lane_next_any(runtime, lane))
-
-static inline enum lw_runtime_phase lw_runtime_phase(lw_runtime *runtime)
+/* From here on this thread is doing the runtime's accepted work: it may post during the drain, and
+ * may not shut the runtime down. */
+static inline void lw_work_for(lw_runtime *runtime)
 {
-    return (enum lw_runtime_phase)lw_load(&runtime->phase, LW_RELAXED);
+    lw_this_thread.role.works_for = lw_domain_of(runtime);
 }
-
-/* open.c */
-
-void lw_runtime_free(lw_runtime *runtime);
-
-static inline lw_runtime *lw_runtime_pin(lw_runtime *runtime)
-{
-    lw_pins_add(&runtime->pins);
-    return runtime;
-}
-
-static inline void lw_runtime_unpin(lw_runtime *runtime)
-{
-    if (lw_unlikely(lw_pins_drop(&runtime->pins)))
-        lw_runtime_free(runtime);
-}
-
-/* reload.c: all or nothing. */
-lw_status lw_runtime_apply(lw_runtime *runtime, const lw_config *config, lw_error *error);
-
-/* process.c */
-
-lw_status lw_process_add(lw_runtime *runtime, lw_error *error);
-/* Waits for listed threads to leave the posts that they were making. */
-void lw_process_remove(lw_runtime *runtime);
-/* Lists the calling thread until it exits, if it can. */
-void lw_process_list_thread(void);
-void lw_process_forget_thread(void);
-/* Is the calling thread the main thread or, with none bound, the last that was? */
-bool lw_process_is_last_main_thread(lw_runtime *runtime);
-
-/* main_lane.c */
-
-/* The main lane's stand-in for a pool's notify. */
-void lw_main_notify(void *runtime, size_t count);
-/* Call after taking work off the main lane, so that its descriptor is not left ready. */
-void lw_main_hush(lw_runtime *runtime);
-/* Runs main-lane tasks for one budget. Returns whether there were any. */
-bool lw_main_run_tasks(lw_runtime *runtime);
 
 #endif

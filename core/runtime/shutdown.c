@@ -1,60 +1,71 @@
 /* Shutdown: drain, then discard, then stop the threads. It polls, so that nothing on the path of a
  * task has to look out for it. */
 #include "lane/inspect.h"
-#include "later/later.h"
-#include "runtime/runtime.h"
-#include "tickable/tickables.h"
-#include "watchdog/watchdog.h"
+#include "runtime/state.h"
 
 #include <laneway/runtime.h>
 
 #include <inttypes.h>
 
-/* After the drain, running tasks and callbacks get this long to show progress, this many times. */
+/* After the drain, running tasks and callbacks get this long to show progress, this many times. A
+ * main thread that ticks slowly gets several before its callbacks are given up. */
 #define GRACE_NS LW_MS(250)
-enum { MOST_GRACES = 20 };
+enum { MOST_GRACES = 20, GRACES_FOR_A_TICK = 8 };
+
+/* A longer time between two looks is a pause of the whole process, and no stall. */
+#define LONGEST_LOOK_NS LW_SECONDS(1)
+#define REPORT_NS LW_SECONDS(5)
 
 struct shutdown {
     lw_runtime *runtime;
-    bool drains_main, has_sealed;
+    struct lw_domain *domain;
+    bool drains_main, has_given_up_main, has_sealed;
+    uint64_t last_look, next_report;
 };
 
-static void close_lanes(lw_runtime *runtime, enum lw_lane_phase phase)
+/* A step may run users' code only once every lane has been seen to, and nothing is borrowed. */
+static void run_calls_too(struct lw_worklist *list)
 {
-    struct lw_agenda agenda = {0};
-    LW_EACH_LANE (lane, runtime)
-        lw_lane_close(lane, phase, &agenda);
-    lw_agenda_run(&agenda);
+    list->keeps_calls = false;
+    lw_worklist_run(list);
 }
 
-/* Is anybody going to run what is queued on the main lane? */
-static bool main_is_served(const struct shutdown *shutdown)
+static void close_lanes(struct lw_domain *domain, enum lw_lane_phase phase)
 {
-    return shutdown->drains_main || (lw_runtime_phase(shutdown->runtime) == LW_DRAINING &&
-                                     lw_load(&shutdown->runtime->main.thread, LW_RELAXED));
+    struct lw_worklist list = {0};
+    LW_EACH_LANE (lane, domain)
+        lw_lane_close(lane, phase, &list);
+    lw_worklist_run(&list);
 }
 
-static bool is_quiet(const struct shutdown *shutdown, lw_lane *lane)
+/* Is nobody going to run what is queued on it? */
+static bool is_unserved(const struct shutdown *shutdown, lw_lane *lane)
 {
-    /* A post that was admitted and is not yet pushed would arrive after the last discard. */
-    if (shutdown->has_sealed && lw_admission_has_entries(&lane->admission))
-        return false;
-    bool rests = lane->is_main && !main_is_served(shutdown) ? !lw_lane_pulse(lane).busy
-                                                            : lw_lane_is_idle(lane);
-    return rests && !lw_lane_is_announcing_idle(lane);
+    return lw_lane_is_main(lane) && !shutdown->drains_main &&
+           (shutdown->has_given_up_main || !lw_domain_has_main_thread(shutdown->domain));
 }
 
-/* False if anything is under way. *admitted changes whenever work enters a lane. */
-static bool looks_quiet(const struct shutdown *shutdown, uint64_t *admitted)
+static bool lane_is_quiet(const struct shutdown *shutdown, lw_lane *lane, uint64_t *arrivals)
 {
-    lw_runtime *runtime = shutdown->runtime;
-    *admitted = 0;
-    LW_EACH_LANE (lane, runtime) {
-        *admitted += lw_load(&lane->admission.admitted, LW_RELAXED);
-        if (!is_quiet(shutdown, lane))
+    struct lw_lane_progress progress = lw_lane_progress(lane, 0);
+    *arrivals += progress.arrivals;
+    /* Once sealed, even there: a half-done post would arrive after the last discard. */
+    return is_unserved(shutdown, lane) && !shutdown->has_sealed
+               ? !progress.is_busy && !progress.has_listed_work
+               : progress.is_quiet;
+}
+
+/* False if anything is under way. *arrivals changes whenever work enters a lane. */
+static bool looks_quiet(const struct shutdown *shutdown, uint64_t *arrivals)
+{
+    *arrivals = 0;
+    LW_EACH_LANE (lane, shutdown->domain)
+        if (!lane_is_quiet(shutdown, lane, arrivals))
             return false;
-    }
-    return lw_timers_are_quiet(&runtime->timers) && !lw_promises_hold_work(runtime);
+    LW_EACH_SERVICE (service, shutdown->domain)
+        if (service->kind->is_quiet && !service->kind->is_quiet(service))
+            return false;
+    return true;
 }
 
 /* Twice, since work can move to a lane that the first look has passed. */
@@ -65,63 +76,147 @@ static bool all_is_quiet(const struct shutdown *shutdown)
     return looks_quiet(shutdown, &before) && looks_quiet(shutdown, &after) && before == after;
 }
 
-static void discard(lw_runtime *runtime)
+/* Cuts off what shutdown has given up on so far. */
+static void discard(const struct shutdown *shutdown)
 {
-    struct lw_agenda agenda = {0};
-    lw_timers_cancel_work(&runtime->timers, 0);
-    lw_promises_cancel(runtime);
-    LW_EACH_LANE (lane, runtime) {
-        lw_lane_discard(lane);
-        LW_EACH_WORKER (worker, lane)
-            if (lw_worker_cancel_task(worker, &agenda))
-                lw_count(&runtime->discarded);
+    struct lw_worklist list = {.keeps_calls = true};
+    if (lw_domain_phase(shutdown->domain) >= LW_PHASE_DISCARDING)
+        LW_EACH_SERVICE (service, shutdown->domain)
+            if (service->kind->discard)
+                service->kind->discard(service, &list);
+    LW_EACH_LANE (lane, shutdown->domain) {
+        bool is_given_up = lw_lane_progress(lane, 0).is_given_up;
+        bool loses_callbacks =
+            is_unserved(shutdown, lane) || (lw_lane_is_main(lane) && shutdown->has_sealed);
+        if (is_given_up || loses_callbacks)
+            lw_lane_discard(lane, loses_callbacks, &list);
+        if (is_given_up)
+            lw_lane_cancel_running(lane, &list);
     }
-    lw_agenda_run(&agenda);
+    run_calls_too(&list);
 }
 
-static bool await_quiet(struct shutdown *shutdown, uint64_t deadline)
+static void report_progress(struct shutdown *shutdown, uint64_t now)
 {
-    lw_runtime *runtime = shutdown->runtime;
-    for (unsigned attempts = 0;;) {
-        if (lw_runtime_phase(runtime) == LW_DISCARDING)
-            discard(runtime);
-        if (lw_tickables_stop(runtime->tickables, 0) == LW_OK && all_is_quiet(shutdown))
+    if (now < shutdown->next_report)
+        return;
+    shutdown->next_report = now + REPORT_NS;
+    LW_EACH_LANE (lane, shutdown->domain) {
+        struct lw_lane_pulse pulse = lw_lane_pulse(lane);
+        if (pulse.queued || pulse.busy)
+            lw_log(LW_LOG_WARNING,
+                   "shutdown is draining lane \"%s\": %" PRIu64 " queued, %u running",
+                   lw_lane_name(lane), pulse.queued, pulse.busy);
+    }
+}
+
+static void give_up_on(const struct shutdown *shutdown, lw_lane *lane)
+{
+    lw_log(
+        LW_LOG_ERROR,
+        "shutdown gives up on lane \"%s\": none of the work that it had accepted has finished for "
+        "%" PRIu64 " s",
+        lw_lane_name(lane), shutdown->runtime->stall_ns / LW_SECONDS(1));
+    struct lw_worklist list = {0};
+    lw_lane_close(lane, LW_LANE_DISCARDING, &list);
+    lw_worklist_run(&list);
+}
+
+/* Is work from before the shutdown still getting done? */
+static bool first_work_goes_on(struct shutdown *shutdown, uint64_t now)
+{
+    uint64_t elapsed = now - shutdown->last_look;
+    shutdown->last_look = now;
+    bool goes_on = false;
+    LW_EACH_LANE (lane, shutdown->domain) {
+        struct lw_lane_progress progress =
+            lw_lane_progress(lane, elapsed < LONGEST_LOOK_NS ? elapsed : LONGEST_LOOK_NS);
+        if (!progress.has_first_work || progress.is_given_up)
+            continue;
+        if (progress.stalled_ns >= shutdown->runtime->stall_ns)
+            give_up_on(shutdown, lane);
+        else
+            goes_on = true;
+    }
+    LW_EACH_SERVICE (service, shutdown->domain)
+        goes_on |= service->kind->has_first_work && service->kind->has_first_work(service);
+    report_progress(shutdown, now);
+    return goes_on;
+}
+
+/* True if there were any. What their free functions post is then waited for too. */
+static bool release_owners(struct shutdown *shutdown)
+{
+    if (shutdown->runtime->has_released_owners)
+        return false;
+    shutdown->runtime->has_released_owners = true;
+    LW_EACH_SERVICE (service, shutdown->domain)
+        if (service->kind->release)
+            service->kind->release(service);
+    return true;
+}
+
+/* With a grace, the deadline keeps that far ahead for as long as first work goes on. */
+static bool await_quiet(struct shutdown *shutdown, uint64_t deadline, uint64_t grace_ns)
+{
+    for (unsigned attempts = 0; !lw_domain_is_forked(shutdown->domain);) {
+        discard(shutdown);
+        if (all_is_quiet(shutdown) && (!release_owners(shutdown) || all_is_quiet(shutdown)))
             return true;
-        if (lw_now() >= deadline)
-            return false;
-        if (shutdown->drains_main && lw_main_run_tasks(runtime))
+        uint64_t now = lw_now();
+        if (grace_ns && first_work_goes_on(shutdown, now))
+            deadline = lw_deadline(grace_ns);
+        if (now >= deadline)
+            break;
+        if ((shutdown->drains_main && lw_main_run_tasks(shutdown->runtime)) || lw_worklist_help())
             attempts = 0;
         else
             lw_back_off(&attempts);
     }
+    return false;
 }
 
-static void drain(struct shutdown *shutdown)
+static void drain(struct shutdown *shutdown, uint64_t deadline)
 {
     lw_runtime *runtime = shutdown->runtime;
-    uint64_t deadline = lw_deadline(runtime->drain_ns);
-    close_lanes(runtime, LW_LANE_DRAINING);
-    lw_timers_cancel_work(&runtime->timers, deadline);
-    await_quiet(shutdown, deadline);
-    lw_store(&runtime->phase, LW_DISCARDING, LW_RELAXED);
-    close_lanes(runtime, LW_LANE_DISCARDING);
+    close_lanes(shutdown->domain, LW_LANE_DRAINING);
+    struct lw_worklist list = {0};
+    LW_EACH_SERVICE (service, shutdown->domain)
+        if (service->kind->close)
+            service->kind->close(service, &list);
+    lw_worklist_run(&list);
+    await_quiet(shutdown, deadline, runtime->drain_is_auto ? runtime->drain_ns : 0);
 }
 
-static uint64_t tasks_finished(lw_runtime *runtime)
+static uint64_t tasks_ended(struct lw_domain *domain)
 {
-    uint64_t finished = 0;
-    LW_EACH_LANE (lane, runtime)
-        finished += lw_lane_pulse(lane).settled;
-    return finished;
+    uint64_t ended = 0;
+    LW_EACH_LANE (lane, domain)
+        ended += lw_lane_progress(lane, 0).ended;
+    return ended;
+}
+
+static bool waits_for_a_tick(const struct shutdown *shutdown)
+{
+    lw_lane *main_lane = lw_main_lane_of(shutdown->runtime);
+    struct lw_lane_progress progress = lw_lane_progress(main_lane, 0);
+    return !shutdown->drains_main && !is_unserved(shutdown, main_lane) && !progress.is_quiet &&
+           !progress.is_busy;
 }
 
 static bool await_stragglers(struct shutdown *shutdown)
 {
-    for (int grace = 0; grace < MOST_GRACES; grace++) {
-        uint64_t finished = tasks_finished(shutdown->runtime);
-        if (await_quiet(shutdown, lw_deadline(GRACE_NS)))
+    for (int grace = 0, without_a_tick = 0; grace < MOST_GRACES; grace++) {
+        uint64_t ended = tasks_ended(shutdown->domain);
+        if (await_quiet(shutdown, lw_deadline(GRACE_NS), 0))
             return true;
-        if (finished == tasks_finished(shutdown->runtime))
+        if (lw_domain_is_forked(shutdown->domain))
+            break;
+        if (ended != tasks_ended(shutdown->domain))
+            without_a_tick = 0;
+        else if (waits_for_a_tick(shutdown))
+            shutdown->has_given_up_main = ++without_a_tick >= GRACES_FOR_A_TICK;
+        else
             break;
     }
     return false;
@@ -130,62 +225,81 @@ static bool await_stragglers(struct shutdown *shutdown)
 static void name_stragglers(const struct shutdown *shutdown)
 {
     bool named = false;
-    LW_EACH_LANE (lane, shutdown->runtime) {
-        if (is_quiet(shutdown, lane))
+    LW_EACH_LANE (lane, shutdown->domain) {
+        if (lane_is_quiet(shutdown, lane, &(uint64_t){0}))
             continue;
-        lw_log(LW_LOG_ERROR, "shutdown timed out: lane \"%s\" is still running a task", lane->name);
+        lw_log(LW_LOG_ERROR, "shutdown timed out: lane \"%s\" is still running a task",
+               lw_lane_name(lane));
         named = true;
     }
     if (!named)
         lw_log(LW_LOG_ERROR, "shutdown timed out: a callback or a tickable is still running");
 }
 
-static void stop_threads(lw_runtime *runtime)
+static void stop_threads(struct shutdown *shutdown)
 {
-    LW_EACH_LANE (lane, runtime) {
-        lw_lane_discard(lane);
-        pthread_mutex_lock(&lane->lock);
-        lw_crew_resize(lane, 0);
-        pthread_mutex_unlock(&lane->lock);
-    }
-    LW_EACH_LANE (lane, runtime)
-        lw_crew_join(lane);
-    lw_timers_stop(&runtime->timers);
-    lw_bench_finish(&runtime->bench);
-    lw_watchdog_stop(runtime->watchdog);
-    runtime->watchdog = NULL;
-    lw_main_hush(runtime);
-    lw_store(&runtime->phase, LW_STOPPED, LW_RELAXED);
+    struct lw_domain *domain = shutdown->domain;
+    lw_domain_enter_phase(domain, LW_PHASE_STOPPED);
+    LW_EACH_LANE (lane, domain)
+        lw_lane_stop_workers(lane);
+    LW_EACH_LANE (lane, domain)
+        lw_lane_join_workers(lane);
+    struct lw_worklist list = {0};
+    LW_EACH_SERVICE (service, domain)
+        if (service->kind->stop)
+            service->kind->stop(service, &list);
+    lw_worklist_run(&list);
+    lw_main_hush(shutdown->runtime);
+}
+
+/* Returns the phase that it found. */
+static enum lw_phase begin_shutdown(lw_runtime *runtime, uint64_t *deadline)
+{
+    lw_lock(&runtime->reload_lock, LW_RANK_RELOAD);
+    enum lw_phase phase = lw_domain_phase(&runtime->domain);
+    *deadline = lw_deadline(runtime->drain_ns);
+    if (phase == LW_PHASE_RUNNING)
+        lw_domain_begin_drain(&runtime->domain, runtime->drain_is_auto ? LW_FOREVER : *deadline,
+                              runtime->drain_ns);
+    lw_unlock(&runtime->reload_lock, LW_RANK_RELOAD);
+    return phase;
 }
 
 static lw_status shut_down(lw_runtime *runtime)
 {
-    pthread_mutex_lock(&runtime->reload_lock);
-    enum lw_runtime_phase phase = lw_runtime_phase(runtime);
-    if (phase == LW_RUNNING)
-        lw_store(&runtime->phase, LW_DRAINING, LW_RELAXED);
-    pthread_mutex_unlock(&runtime->reload_lock);
-    if (phase == LW_STOPPED)
+    struct lw_domain *domain = &runtime->domain;
+    uint64_t deadline;
+    enum lw_phase phase = begin_shutdown(runtime, &deadline);
+    if (phase == LW_PHASE_STOPPED)
         return LW_OK;
-
     struct shutdown shutdown = {.runtime = runtime,
-                                .drains_main = lw_process_is_last_main_thread(runtime)};
-    if (phase == LW_RUNNING)
-        drain(&shutdown);
-    bool quiet = await_stragglers(&shutdown);
-    if (quiet) {
+                                .domain = domain,
+                                .drains_main = lw_domain_was_last_main(domain),
+                                .last_look = lw_now(),
+                                .next_report = lw_deadline(REPORT_NS)};
+    /* An exception may have left an earlier call in mid-drain. */
+    if (phase <= LW_PHASE_DRAINING)
+        drain(&shutdown, deadline);
+    if (lw_domain_is_forked(domain))
+        return LW_CLOSED;
+    lw_domain_enter_phase(domain, LW_PHASE_DISCARDING);
+    close_lanes(domain, LW_LANE_DISCARDING);
+    bool is_quiet = await_stragglers(&shutdown);
+    if (is_quiet) {
         /* A callback may have slipped in since the last look. */
-        close_lanes(runtime, LW_LANE_SEALED);
+        close_lanes(domain, LW_LANE_SEALED);
         shutdown.has_sealed = true;
-        quiet = await_stragglers(&shutdown);
+        is_quiet = await_stragglers(&shutdown);
     }
-    if (!quiet) {
+    if (lw_domain_is_forked(domain))
+        return LW_CLOSED;
+    if (!is_quiet) {
         name_stragglers(&shutdown);
         return LW_TIMED_OUT;
     }
-    stop_threads(runtime);
+    stop_threads(&shutdown);
 
-    uint64_t discarded = lw_load(&runtime->discarded, LW_RELAXED);
+    uint64_t discarded = lw_domain_discards(domain);
     if (!discarded)
         return LW_OK;
     lw_log(LW_LOG_WARNING, "shutdown discarded %" PRIu64 " unfinished task%s", discarded,
@@ -196,7 +310,7 @@ static lw_status shut_down(lw_runtime *runtime)
 /* Another thread's shutdown may be waiting for the main thread to drain the main lane. */
 static void await_turn(lw_runtime *runtime)
 {
-    bool is_main = lw_load(&runtime->main.thread, LW_RELAXED) == &lw_this_thread;
+    bool is_main = lw_domain_is_on_main_thread(&runtime->domain);
     for (unsigned attempts = 0; pthread_mutex_trylock(&runtime->shutdown_lock) != 0;) {
         if (is_main && lw_main_run_tasks(runtime))
             attempts = 0;
@@ -205,16 +319,21 @@ static void await_turn(lw_runtime *runtime)
     }
 }
 
+static void end_turn_to_shut_down(lw_runtime *const *runtime)
+{
+    pthread_mutex_unlock(&(*runtime)->shutdown_lock);
+}
+
 lw_status lw_shutdown(lw_runtime *runtime)
 {
     if (!runtime)
         return LW_INVALID;
-    if (runtime->forked)
+    if (lw_domain_is_forked(&runtime->domain))
         return LW_CLOSED;
-    if (lw_thread_works_for(runtime))
+    if (lw_thread_works_for(&runtime->domain))
         return LW_WOULD_DEADLOCK;
+    LW_NO_CANCEL_IN_SCOPE;
     await_turn(runtime);
-    lw_status status = shut_down(runtime);
-    pthread_mutex_unlock(&runtime->shutdown_lock);
-    return status;
+    __attribute__((cleanup(end_turn_to_shut_down), unused)) lw_runtime *const has_turn = runtime;
+    return shut_down(runtime);
 }

@@ -3,10 +3,13 @@
  * tickable REMOVED and no longer BUSY retires it; that is exactly one thread.
  *
  * The main thread walks the list without the lock. Others only append to it, and only the main
- * thread unlinks, when it can get the lock without waiting. */
-#include "tickable/tickables.h"
-#include "base/thread.h"
-#include "runtime/services.h"
+ * thread unlinks, when it can get the lock without waiting.
+ *
+ * Shutdown stops the ticks at once, but retires tickables only when all other work has ended, since
+ * that work may use their data. */
+#include "base/lock.h"
+#include "runtime/runtime.h"
+#include "scatter/pool.h"
 
 #include <laneway/later.h>
 #include <laneway/park.h>
@@ -33,23 +36,33 @@ struct lw_tickable {
 };
 
 struct lw_tickables {
+    struct lw_service service;
+
     /* Changed under the lock. */
     pthread_mutex_t lock;
-    lw_runtime *runtime;
     LW_ATOMIC(lw_tickable *) first;
     LW_ATOMIC(lw_tickable *) last;
-    bool stopping;
+    LW_ATOMIC(bool) stopping;
     lw_scatter *pool; /* NULL unless there is a simulation thread */
     pthread_t simulation;
 
-    LW_ATOMIC(uint32_t) unretired;
-    LW_ATOMIC(uint64_t) skipped;
+    LW_ATOMIC(uint32_t) retiring; /* those that have been removed, and are not yet retired */
 
     /* For the simulation thread. */
     LW_ATOMIC(lw_tickable *) due; /* newest first */
     LW_ATOMIC(bool) finished;
     lw_team team;
 };
+
+static struct lw_tickables *tickables_of(struct lw_service *service)
+{
+    return LW_CONTAINER(service, struct lw_tickables, service);
+}
+
+static bool is_in_child(const struct lw_tickables *set)
+{
+    return lw_domain_is_forked(set->service.domain);
+}
 
 /* A tickable's life */
 
@@ -67,18 +80,17 @@ static void drop_hold(lw_tickable *tickable)
 
 static void retire(lw_tickable *tickable)
 {
-    LW_ATOMIC(uint32_t) *unretired = &tickable->set->unretired;
-    lw_runtime *previous = lw_work_begin(tickable->set->runtime);
+    struct lw_tickables *set = tickable->set;
+    LW_RESTORE_ROLE_AFTER_SCOPE;
+    lw_work_for(lw_runtime_of(set->service.domain));
     if (tickable->free_arg)
         tickable->free_arg(tickable->arg);
     drop_hold(tickable);
-    lw_work_end(previous);
-    /* Release: pairs with wait_until_retired(), after which the set may be freed. */
-    if (lw_fetch_sub(unretired, 1, LW_RELEASE) == 1)
-        (void)lw_unpark(unretired, LW_UNPARK_ALL);
+    /* Release: pairs with tickables_are_quiet(), after which the set may be freed. */
+    lw_fetch_sub(&set->retiring, 1, LW_RELEASE);
 }
 
-static void end_turn(lw_tickable *tickable)
+static void end_tick_of(lw_tickable *tickable)
 {
     if (lw_fetch_and(&tickable->state, ~(unsigned)BUSY, LW_ACQ_REL) & REMOVED)
         retire(tickable);
@@ -86,7 +98,12 @@ static void end_turn(lw_tickable *tickable)
 
 static void mark_removed(lw_tickable *tickable)
 {
-    if (lw_fetch_or(&tickable->state, REMOVED, LW_ACQ_REL) == 0)
+    struct lw_tickables *set = tickable->set;
+    lw_fetch_add(&set->retiring, 1, LW_RELAXED);
+    unsigned state = lw_fetch_or(&tickable->state, REMOVED, LW_ACQ_REL);
+    if (state & REMOVED)
+        lw_fetch_sub(&set->retiring, 1, LW_RELAXED);
+    else if (!(state & BUSY))
         retire(tickable);
 }
 
@@ -113,25 +130,28 @@ static lw_tickable *take_due(struct lw_tickables *set)
 static void *simulate(void *arg)
 {
     struct lw_tickables *set = arg;
-    lw_runtime *previous = lw_work_begin(set->runtime);
+    lw_work_for(lw_runtime_of(set->service.domain));
     while (!lw_load(&set->finished, LW_RELAXED)) {
         for (lw_tickable *due = take_due(set), *next; due; due = next) {
             next = due->next_due;
             due->off_tick(set->pool, due->arg);
-            end_turn(due);
+            if (is_in_child(set))
+                return NULL;
+            end_tick_of(due);
         }
         lw_team_join(&set->team, 0, is_wanted, set);
     }
-    lw_work_end(previous);
     return NULL;
 }
 
 static lw_status start_simulation(struct lw_tickables *set)
 {
     lw_error error;
-    set->pool = lw_scatter_open(NULL, &error);
-    if (set->pool &&
-        lw_thread_start(&set->simulation, "lw-simulation", simulate, set, &error) == LW_OK)
+    struct lw_thread_plan plan = {.name = "lw-simulation",
+                                  .opener = lw_domain_opener(set->service.domain),
+                                  .runs_user_code = true};
+    set->pool = lw_scatter_open_for(NULL, plan.opener, &error);
+    if (set->pool && lw_thread_spawn(&set->simulation, &plan, simulate, set, &error) == LW_OK)
         return LW_OK;
     lw_scatter_close(set->pool);
     set->pool = NULL;
@@ -140,21 +160,34 @@ static lw_status start_simulation(struct lw_tickables *set)
 
 /* The main thread */
 
-/* True if the tickable is still BUSY, with its off-tick to come. */
-static bool tick_one(struct lw_tickables *set, lw_tickable *tickable)
+/* One tick. What it has begun is seen through, even if an exception leaves an on-tick function. */
+struct tick {
+    struct lw_tickables *set;
+    lw_tickable *busy;            /* inside its on-tick */
+    lw_tickable *newest, *oldest; /* still BUSY, with their off-ticks to come */
+};
+
+static void tick_one(struct tick *tick, lw_tickable *tickable)
 {
     unsigned state = 0;
-    if (!lw_cas(&tickable->state, &state, BUSY, LW_ACQ_REL, LW_RELAXED)) {
+    /* Seq_cst, both: pair with close_tickables(); shutdown sees it BUSY, or we see the stop. */
+    if (!lw_cas(&tickable->state, &state, BUSY, LW_SEQ_CST, LW_RELAXED)) {
         if (state == BUSY)
-            lw_fetch_add(&set->skipped, 1, LW_RELAXED);
-        return false;
+            lw_runtime_count_skipped_tickable(lw_runtime_of(tick->set->service.domain));
+        return;
     }
-    if (tickable->on_tick)
+    bool takes_part = !lw_load(&tick->set->stopping, LW_SEQ_CST);
+    tick->busy = tickable;
+    if (takes_part && tickable->on_tick)
         tickable->on_tick(tickable->arg);
-    if (tickable->off_tick && !(lw_load(&tickable->state, LW_RELAXED) & REMOVED))
-        return true;
-    end_turn(tickable);
-    return false;
+    tick->busy = NULL;
+    if (takes_part && tickable->off_tick && !(lw_load(&tickable->state, LW_RELAXED) & REMOVED)) {
+        tickable->next_due = tick->newest;
+        tick->newest = tickable;
+        tick->oldest = tick->oldest ? tick->oldest : tickable;
+    } else {
+        end_tick_of(tickable);
+    }
 }
 
 static void hand_over(struct lw_tickables *set, lw_tickable *newest, lw_tickable *oldest)
@@ -183,47 +216,119 @@ static void unlink_disposable(struct lw_tickables *set)
     lw_store(&set->last, last, LW_RELAXED);
 }
 
-void lw_tickables_run(struct lw_tickables *set)
+static void end_tick(struct tick *tick)
+{
+    if (tick->busy)
+        end_tick_of(tick->busy);
+    if (tick->newest)
+        hand_over(tick->set, tick->newest, tick->oldest);
+}
+
+/* True if it met one that can be freed. */
+static bool tick_all(struct lw_tickables *set)
 {
     /* Acquire: pairs with append(). Whatever is added from here on waits for the next tick. */
     lw_tickable *last = lw_load(&set->last, LW_ACQUIRE);
-    lw_tickable *newest = NULL;
-    lw_tickable *oldest = NULL;
+    __attribute__((cleanup(end_tick))) struct tick tick = {.set = set};
     bool untidy = false;
-    for (lw_tickable *tickable = NULL; tickable != last;) {
+    for (lw_tickable *tickable = NULL; tickable != last && !is_in_child(set);) {
         tickable = lw_load(tickable ? &tickable->next : &set->first, LW_RELAXED);
         untidy |= lw_load(&tickable->disposable, LW_RELAXED);
-        if (tick_one(set, tickable)) {
-            tickable->next_due = newest;
-            newest = tickable;
-            oldest = oldest ? oldest : tickable;
-        }
+        tick_one(&tick, tickable);
     }
-    if (newest)
-        hand_over(set, newest, oldest);
-    if (untidy && pthread_mutex_trylock(&set->lock) == 0) {
-        if (!set->stopping)
+    return untidy;
+}
+
+static void tick_tickables(struct lw_service *service)
+{
+    struct lw_tickables *set = tickables_of(service);
+    if (tick_all(set) && pthread_mutex_trylock(&set->lock) == 0) {
+        if (!lw_load(&set->stopping, LW_RELAXED))
             unlink_disposable(set);
         pthread_mutex_unlock(&set->lock);
     }
 }
 
+/* The service */
+
+static void init_tickables(struct lw_service *service)
+{
+    tickables_of(service)->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static void destroy_tickables(struct lw_service *service)
+{
+    for (lw_tickable *tickable = lw_load(&tickables_of(service)->first, LW_RELAXED), *next;
+         tickable; tickable = next) {
+        next = lw_load(&tickable->next, LW_RELAXED);
+        free(tickable);
+    }
+}
+
+/* From here on the list does not change. */
+static void close_tickables(struct lw_service *service, struct lw_worklist *list)
+{
+    (void)list;
+    struct lw_tickables *set = tickables_of(service);
+    lw_lock(&set->lock, LW_RANK_SERVICE);
+    /* Seq_cst: pairs with tick_one(). */
+    lw_store(&set->stopping, true, LW_SEQ_CST);
+    lw_unlock(&set->lock, LW_RANK_SERVICE);
+}
+
+static bool tickables_are_quiet(struct lw_service *service)
+{
+    struct lw_tickables *set = tickables_of(service);
+    for (lw_tickable *tickable = lw_load(&set->first, LW_RELAXED); tickable;
+         tickable = lw_load(&tickable->next, LW_RELAXED))
+        /* Seq_cst: pairs with tick_one(). */
+        if (lw_load(&tickable->state, LW_SEQ_CST) & BUSY)
+            return false;
+    /* Acquire: pairs with retire(). */
+    return lw_load(&set->retiring, LW_ACQUIRE) == 0;
+}
+
+static void release_tickables(struct lw_service *service)
+{
+    for (lw_tickable *tickable = lw_load(&tickables_of(service)->first, LW_RELAXED); tickable;
+         tickable = lw_load(&tickable->next, LW_RELAXED))
+        mark_removed(tickable);
+}
+
+static void stop_tickables(struct lw_service *service, struct lw_worklist *list)
+{
+    (void)list;
+    struct lw_tickables *set = tickables_of(service);
+    if (!set->pool)
+        return;
+    /* Seq_cst: for lw_team_recruit. */
+    lw_store(&set->finished, true, LW_SEQ_CST);
+    lw_team_recruit(&set->team);
+    (void)pthread_join(set->simulation, NULL);
+    lw_scatter_close(set->pool);
+}
+
+static const struct lw_service_kind tickables_kind = {.size = sizeof(struct lw_tickables),
+                                                      .init = init_tickables,
+                                                      .destroy = destroy_tickables,
+                                                      .tick = tick_tickables,
+                                                      .close = close_tickables,
+                                                      .is_quiet = tickables_are_quiet,
+                                                      .release = release_tickables,
+                                                      .stop = stop_tickables};
+
 /* Adding and removing */
 
-static lw_status append(struct lw_tickables *set, lw_runtime *runtime, lw_tickable *tickable,
-                        lw_tickable **handle)
+static lw_status append(struct lw_tickables *set, lw_tickable *tickable, lw_tickable **handle)
 {
-    if (set->stopping)
+    if (lw_domain_phase(set->service.domain) != LW_PHASE_RUNNING)
         return LW_CLOSED;
-    if (!set->runtime)
-        set->runtime = runtime;
     lw_status status = tickable->off_tick && !set->pool ? start_simulation(set) : LW_OK;
     if (status != LW_OK)
         return status;
     /* Before any tick can reach it, since its own functions may want the handle. */
     if (handle)
         *handle = tickable;
-    lw_fetch_add(&set->unretired, 1, LW_RELAXED);
     lw_tickable *last = lw_load(&set->last, LW_RELAXED);
     lw_store(last ? &last->next : &set->first, tickable, LW_RELAXED);
     lw_store(&set->last, tickable, LW_RELEASE);
@@ -235,10 +340,11 @@ lw_status lw_tickable_add(lw_runtime *runtime, lw_on_tick_fn on_tick, lw_off_tic
 {
     if (!runtime || (!on_tick && !off_tick))
         return LW_INVALID;
-    struct lw_tickables *set = lw_runtime_tickables(runtime);
-    if (!set)
+    if (lw_domain_is_forked(lw_domain_of(runtime)))
         return LW_CLOSED;
-    lw_tickable *tickable = malloc(sizeof *tickable);
+    LW_NO_CANCEL_IN_SCOPE;
+    struct lw_tickables *set = lw_service_get(lw_domain_of(runtime), &tickables_kind);
+    lw_tickable *tickable = set ? malloc(sizeof *tickable) : NULL;
     if (!tickable)
         return LW_NO_MEMORY;
     *tickable = (lw_tickable){.set = set,
@@ -248,9 +354,9 @@ lw_status lw_tickable_add(lw_runtime *runtime, lw_on_tick_fn on_tick, lw_off_tic
                               .free_arg = free_arg,
                               .holds = 2};
 
-    pthread_mutex_lock(&set->lock);
-    lw_status status = append(set, runtime, tickable, handle);
-    pthread_mutex_unlock(&set->lock);
+    lw_lock(&set->lock, LW_RANK_SERVICE);
+    lw_status status = append(set, tickable, handle);
+    lw_unlock(&set->lock, LW_RANK_SERVICE);
     if (status != LW_OK)
         free(tickable);
     return status;
@@ -260,8 +366,8 @@ lw_later *lw_tickable_remove(lw_tickable *tickable)
 {
     if (!tickable)
         return lw_settled(lw_fail(LW_INVALID, "lw_tickable_remove needs a tickable"));
-    lw_runtime *runtime = tickable->set->runtime;
-    if (!lw_runtime_tickables(runtime))
+    lw_runtime *runtime = lw_runtime_of(tickable->set->service.domain);
+    if (is_in_child(tickable->set))
         return lw_settled(lw_fail(LW_CLOSED, NULL));
 
     mark_removed(tickable);
@@ -271,65 +377,4 @@ lw_later *lw_tickable_remove(lw_tickable *tickable)
         retired ? lw_settled(lw_ok(NULL, NULL)) : lw_promise_new(runtime, &tickable->removal);
     drop_hold(tickable);
     return quiet;
-}
-
-/* The set */
-
-struct lw_tickables *lw_tickables_new(void)
-{
-    struct lw_tickables *set = malloc(sizeof *set);
-    if (set)
-        *set = (struct lw_tickables){.lock = PTHREAD_MUTEX_INITIALIZER};
-    return set;
-}
-
-static bool wait_until_retired(struct lw_tickables *set, uint64_t deadline)
-{
-    for (uint32_t left; (left = lw_load(&set->unretired, LW_ACQUIRE)) > 0;)
-        if (!lw_park(&set->unretired, left, deadline))
-            return lw_load(&set->unretired, LW_ACQUIRE) == 0;
-    return true;
-}
-
-lw_status lw_tickables_stop(struct lw_tickables *set, uint64_t deadline)
-{
-    pthread_mutex_lock(&set->lock);
-    set->stopping = true;
-    pthread_mutex_unlock(&set->lock);
-
-    /* The list no longer changes, and this runs users' code, so it is done without the lock. */
-    for (lw_tickable *tickable = lw_load(&set->first, LW_RELAXED); tickable;
-         tickable = lw_load(&tickable->next, LW_RELAXED))
-        mark_removed(tickable);
-    if (!wait_until_retired(set, deadline))
-        return LW_TIMED_OUT;
-
-    pthread_mutex_lock(&set->lock);
-    if (set->pool) {
-        lw_store(&set->finished, true, LW_SEQ_CST);
-        lw_team_recruit(&set->team);
-        (void)pthread_join(set->simulation, NULL);
-        lw_scatter_close(set->pool);
-        set->pool = NULL;
-    }
-    pthread_mutex_unlock(&set->lock);
-    return LW_OK;
-}
-
-void lw_tickables_free(struct lw_tickables *set)
-{
-    if (!set)
-        return;
-    for (lw_tickable *tickable = lw_load(&set->first, LW_RELAXED), *next; tickable;
-         tickable = next) {
-        next = lw_load(&tickable->next, LW_RELAXED);
-        free(tickable);
-    }
-    pthread_mutex_destroy(&set->lock);
-    free(set);
-}
-
-uint64_t lw_tickables_skipped(const struct lw_tickables *set)
-{
-    return lw_load(&set->skipped, LW_RELAXED);
 }

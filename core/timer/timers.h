@@ -1,53 +1,29 @@
-/* A runtime's timers. Two threads start on first use: the keeper, which sends due work to its lane
- * and settles timeouts, and never runs users' code; and the runner, which runs what the keeper may
- * not. */
+/* A domain's timers: a service that keeps tasks until they are due. A task that has a lane then
+ * enters it. One that has none is an alarm, and its kind's finish is called.
+ *
+ * Two threads start on first use: the keeper, which does that and never runs users' code; and the
+ * runner, which makes the calls that the keeper may not. */
 #ifndef LW_TIMER_TIMERS_H
 #define LW_TIMER_TIMERS_H
 
-#include "base/latch.h"
-#include "later/agenda.h"
-#include "timer/heap.h"
+#include "lane/task.h"
 
-#include <laneway/atomics.h>
+/* Arms a task that the caller holds. On any status but LW_OK the caller still holds it. */
+lw_status lw_timers_arm(struct lw_domain *domain, struct lw_task *task, uint64_t due);
 
-#include <pthread.h>
-
-struct lw_timer_thread {
-    pthread_t thread;
-    bool started;
-    bool busy; /* has taken something that it has not finished with */
-    LW_ATOMIC(uint32_t) calls;
+enum lw_disarmed {
+    LW_DISARMED,
+    LW_ALREADY_OUT, /* the keeper has taken it, or it was never armed */
+    LW_SHARD_BUSY   /* it is still armed: call lw_timers_leave */
 };
 
-/* All under the lock. */
-struct lw_timers {
-    struct lw_latch lock;
-    struct lw_heap heap;
-    size_t repeats;   /* each keeps a place in the heap, so that arming again cannot fail */
-    size_t tasks;     /* lw_after's, in the heap */
-    uint64_t horizon; /* shutdown takes no task that falls due after this */
-    bool takes_repeats, stopped;
-    uint64_t keeper_wakes; /* by itself; 0 while it is awake */
-    struct lw_agenda deferred;
-    struct lw_timer_thread keeper, runner;
-};
+/* For a task that has been cancelled. Neither waits for another thread. After true from leave, the
+ * timers will drop the task; after false it is already out. */
+enum lw_disarmed lw_timers_disarm(struct lw_domain *domain, struct lw_task *task);
+bool lw_timers_leave(struct lw_domain *domain, struct lw_task *task);
 
-void lw_timers_init(struct lw_timers *timers);
-void lw_timers_free(struct lw_timers *timers);
-
-/* Arms a new Later that has LW_ARMED, or settles it with the reason why not. period is 0 but for a
- * repeat. */
-void lw_timers_arm(struct lw_timers *timers, lw_later *later, uint64_t ns, uint64_t period);
-/* For the owner of a repeat. False if it has ended, and the caller still owns it. */
-bool lw_timers_rearm(struct lw_timers *timers, lw_later *later);
-/* Once for each settled Later that is armed or is a repeat. */
-void lw_timers_forget(struct lw_timers *timers, lw_later *later);
-/* For the keeper: hands steps to the runner. */
-void lw_timers_defer(struct lw_timers *timers, struct lw_agenda *steps);
-
-/* For shutdown. Cancels every repeat, and the tasks that fall due after the horizon. */
-void lw_timers_cancel_work(struct lw_timers *timers, uint64_t horizon);
-bool lw_timers_are_quiet(struct lw_timers *timers);
-void lw_timers_stop(struct lw_timers *timers);
+/* Changes when an armed task is due. False if it is not armed, or shutdown will not wait so long.
+ */
+bool lw_timers_reschedule(struct lw_domain *domain, struct lw_task *task, uint64_t due);
 
 #endif

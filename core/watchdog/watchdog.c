@@ -5,7 +5,7 @@
 #include "base/report.h"
 #include "base/thread.h"
 #include "lane/inspect.h"
-#include "runtime/services.h"
+#include "runtime/runtime.h"
 #include "watchdog/stack.h"
 
 #include <laneway/lane.h>
@@ -93,7 +93,7 @@ static void raise_alarm(struct lw_watchdog *watchdog, lw_lane *lane, struct lw_l
 static void examine(struct lw_watchdog *watchdog, struct watch *watch, bool is_main)
 {
     struct lw_lane_pulse pulse = lw_lane_pulse(watch->lane);
-    uint64_t progress = pulse.settled + (is_main ? lw_runtime_tick_count(watchdog->runtime) : 0);
+    uint64_t progress = pulse.settled + (is_main ? lw_runtime_totals(watchdog->runtime).ticks : 0);
     bool stuck = pulse.queued && (pulse.busy || is_main);
     uint64_t now = lw_now();
     if (!stuck || !watch->stuck || progress != watch->progress) {
@@ -133,7 +133,7 @@ static void forget_lanes(struct lw_watchdog *watchdog)
 static void *keep_watch(void *arg)
 {
     struct lw_watchdog *watchdog = arg;
-    lw_runtime *previous = lw_work_begin(watchdog->runtime);
+    lw_work_for(watchdog->runtime);
     uint64_t due = LW_FOREVER;
     for (;;) {
         /* Acquire: pairs with announce(). */
@@ -152,7 +152,6 @@ static void *keep_watch(void *arg)
         (void)lw_park(&watchdog->changes, changes, due);
     }
     forget_lanes(watchdog);
-    lw_work_end(previous);
     return NULL;
 }
 

@@ -27,8 +27,9 @@ typedef void (*lw_output_fn)(const char *line, void *arg);
  *   LW_INVALID   an unknown command or lane, a bad argument, or a reload of a bad file
  *   LW_REJECTED  a bench is already running
  *   LW_CLOSED    bench or reload after shutdown */
-LW_API lw_status lw_command(lw_runtime *runtime, const char *line, lw_permission permission,
-                            lw_output_fn output, void *arg, lw_free_fn free_arg);
+LW_API LW_MUST_USE lw_status lw_command(lw_runtime *runtime, const char *line,
+                                        lw_permission permission, lw_output_fn output, void *arg,
+                                        lw_free_fn free_arg);
 
 /* The metrics of the runtime and its lanes, in Prometheus's text format 0.0.4. The caller frees it
  * with free(). NULL without memory, for a NULL runtime, or in the child of a fork. Any thread; it

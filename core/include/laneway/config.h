@@ -11,7 +11,7 @@ LW_BEGIN_DECLS
 typedef enum lw_policy {
     LW_REJECT,      /* the newcomer gets LW_REJECTED */
     LW_DROP_NEWEST, /* the newcomer is cancelled quietly */
-    LW_DROP_LOWEST, /* the oldest task of the lowest level below the newcomer's is cancelled */
+    LW_DROP_LOWEST, /* the oldest task of the lowest level below the newcomer's gives way */
     LW_CALLER_RUNS, /* the caller runs the newcomer */
     LW_BLOCK        /* the caller waits, up to block-ms */
 } lw_policy;

@@ -5,13 +5,16 @@
 #include <laneway/clock.h>
 #include <laneway/command.h>
 #include <laneway/config.h>
+#include <laneway/group.h>
 #include <laneway/lane.h>
 #include <laneway/later.h>
 #include <laneway/log.h>
 #include <laneway/main_lane.h>
 #include <laneway/metrics.h>
+#include <laneway/pipeline.h>
 #include <laneway/runtime.h>
 #include <laneway/scatter.h>
+#include <laneway/strand.h>
 #include <laneway/tickable.h>
 #include <laneway/timer.h>
 

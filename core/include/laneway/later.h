@@ -30,6 +30,10 @@ static inline lw_result lw_ok(void *value, lw_free_fn free_value)
     return result;
 }
 
+/* As lw_ok, for a function that returns a new reference to its own reference-counted argument or
+ * input. With lw_ok that pointer would count as handed over or passed on, and be released once. */
+LW_API LW_MUST_USE lw_result lw_ok_new_ref(void *value, lw_free_fn free_value);
+
 /* A failure that owns a message; format may be NULL. error 0 becomes LW_INVALID. */
 LW_API LW_MUST_USE lw_result lw_fail(int error, const char *format, ...) LW_PRINTF(2, 3);
 
@@ -46,7 +50,8 @@ typedef void (*lw_done_fn)(lw_result result, void *arg);
 /* Sources */
 
 /* As lw_post, but with a result. A refusal settles the Later with that status. A task that returns
- * arg itself as its value hands it to the Later, free_arg included. */
+ * arg itself as its value hands it to the Later, free_arg included. What a lw_flat_map function
+ * submits is part of its job, and waits for room rather than meet the policy. */
 LW_API LW_MUST_USE lw_later *lw_submit(lw_lane *lane, lw_priority priority, lw_task_fn run,
                                        void *arg, lw_free_fn free_arg);
 
@@ -75,7 +80,8 @@ LW_API LW_MUST_USE lw_later *lw_map(lw_later *source, lw_lane *lane, lw_map_fn f
                                     lw_free_fn free_arg);
 
 /* Settles as the Later that fn returns, which it consumes. value and arg live until the work behind
- * that Later has stopped, so it may borrow them. */
+ * that Later has stopped, so it may borrow them. fn does not start while earlier submits of its job
+ * wait for room. LW_WOULD_DEADLOCK if what fn returns waits for this very stage. */
 LW_API LW_MUST_USE lw_later *lw_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn,
                                          void *arg, lw_free_fn free_arg);
 
@@ -83,8 +89,14 @@ LW_API LW_MUST_USE lw_later *lw_flat_map(lw_later *source, lw_lane *lane, lw_fla
 LW_API LW_MUST_USE lw_later *lw_recover(lw_later *source, lw_lane *lane, lw_recover_fn fn,
                                         void *arg, lw_free_fn free_arg);
 
-/* Settles as source does, or with LW_TIMED_OUT after ns, which cancels as lw_cancel does. */
+/* Settle as source does, or with LW_TIMED_OUT after ns or at that lw_now time, which cancels as
+ * lw_cancel does. That is the deadline of the work that it would cancel: on a lane with a backlog,
+ * such work fails with LW_TIMED_OUT, unrun, if it is unlikely to finish in time. */
 LW_API LW_MUST_USE lw_later *lw_timeout(lw_later *source, uint64_t ns);
+LW_API LW_MUST_USE lw_later *lw_timeout_at(lw_later *source, uint64_t time);
+
+/* Settles as source does. The stages and callbacks that follow it run at this priority. */
+LW_API LW_MUST_USE lw_later *lw_with_priority(lw_later *source, lw_priority priority);
 
 /* Settles as source does, but cancelling it leaves source alone: for a Later that others share. */
 LW_API LW_MUST_USE lw_later *lw_shield(lw_later *source);
@@ -122,12 +134,19 @@ LW_API lw_later *lw_on_cancel(lw_later *source, lw_lane *lane, lw_run_fn fn, voi
 
 /* Consumers */
 
+/* Ends a chain: as lw_on_done, but consumes source, so that lw_take_input cannot lose a race with
+ * the caller's lw_unref. If it cannot be added, arg is freed and that is logged. */
+LW_API void lw_finally(lw_later *source, lw_lane *lane, lw_done_fn fn, void *arg,
+                       lw_free_fn free_arg);
+
 /* Waits for later to settle. On LW_OK, *out (may be NULL) is its result, lent until the last
  * lw_unref: see out->error. Any other status leaves later as it is:
  *   LW_TIMED_OUT            timeout_ns passed
  *   LW_MAIN_THREAD_BLOCKED  this is a main thread, whether or not later has settled
  *   LW_WOULD_DEADLOCK       this is a worker, and later needs its lane or a cycle of stuck lanes */
-LW_API lw_status lw_await(lw_later *later, uint64_t timeout_ns, lw_result *out);
+LW_API LW_MUST_USE lw_status lw_await(lw_later *later, uint64_t timeout_ns, lw_result *out);
+/* The same, until that lw_now time. */
+LW_API LW_MUST_USE lw_status lw_await_until(lw_later *later, uint64_t time, lw_result *out);
 
 /* True if later has settled; *out (may be NULL) is then its result, lent. */
 LW_API bool lw_poll(lw_later *later, lw_result *out);
@@ -144,10 +163,20 @@ LW_API LW_MUST_USE bool lw_take_input(lw_result *out);
  * freed. True if this call settled it. The caller keeps its reference. */
 LW_API bool lw_cancel(lw_later *later);
 
-/* From inside a task, stage or repeat: has its Later been cancelled? False anywhere else. */
+/* As lw_cancel, but only if no function that it would cancel has started. True if it did, and then
+ * none of them will. Always false for many sources, a group or a pipeline. */
+LW_API bool lw_cancel_unstarted(lw_later *later);
+
+/* From inside a task, stage, repeat, member or pipeline: has its Later been cancelled? False
+ * anywhere else. */
 LW_API bool lw_cancelled(void);
 
-/* Adds and drops a reference. Dropping the last does not cancel. Both accept NULL. */
+/* From inside the same: the nanoseconds until its deadline, stopping at 0. LW_FOREVER if it has
+ * none, and anywhere else. */
+LW_API uint64_t lw_time_left(void);
+
+/* Add and drop a reference, of which a Later may have a hundred million. Dropping the last does not
+ * cancel. Both accept NULL. */
 LW_API lw_later *lw_ref(lw_later *later);
 LW_API void lw_unref(lw_later *later);
 

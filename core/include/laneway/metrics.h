@@ -23,7 +23,7 @@ typedef struct lw_lane_metrics {
     uint64_t caller_ran; /* the part of completed and failed that CALLER_RUNS ran inline */
 
     uint64_t depth;   /* queued now, posts in flight included */
-    uint64_t waiting; /* on the waiting list now */
+    uint64_t waiting; /* accepted, and waiting without room now: on a list, or in a strand */
     uint64_t blocked; /* producers that BLOCK is holding now */
     unsigned busy;    /* workers inside a task now */
 
@@ -36,6 +36,9 @@ typedef struct lw_lane_metrics {
     size_t capacity;
     lw_policy policy;
     const char *queue, *pool; /* pool is "" for the main lane */
+
+    uint64_t shed; /* the part of cancelled that was not started because of its deadline */
+    uint64_t reserved[15];
 } lw_lane_metrics;
 
 typedef struct lw_runtime_metrics {
@@ -46,9 +49,11 @@ typedef struct lw_runtime_metrics {
     uint64_t tickables_skipped; /* ticks that a tickable missed because its off-tick was running */
     uint64_t alarms;            /* raised by the watchdog */
     uint64_t reloads;           /* that succeeded */
+    uint64_t reserved[9];
 } lw_runtime_metrics;
 
-/* Both fill *out, which the caller owns. LW_INVALID for a NULL argument. */
+/* Both fill *out, which the caller owns. A strand gives its lane's. LW_INVALID for a NULL argument.
+ */
 LW_API lw_status lw_lane_read_metrics(lw_lane *lane, lw_lane_metrics *out);
 LW_API lw_status lw_runtime_read_metrics(lw_runtime *runtime, lw_runtime_metrics *out);
 

@@ -19,8 +19,8 @@ LW_API LW_MUST_USE lw_runtime *lw_open(const lw_config *config, lw_error *error)
  * LW_CLOSED and finishes its queue; a later reload may bring it back. */
 LW_API lw_status lw_reload(lw_runtime *runtime, const lw_config *config, lw_error *error);
 
-/* Refuses new outside work, lets accepted work and its chains go on for drain-ms, cancels what is
- * left and stops every thread. Blocks. Other threads may go on posting; handles stay valid. It
+/* Refuses new outside work, lets accepted work and its chains finish (see drain-ms), cancels what
+ * is left and stops every thread. Blocks. Other threads may go on posting; handles stay valid. It
  * drains the main lane too, when the caller is the main thread, or was until lw_main_unbind.
  *   LW_OK              everything finished
  *   LW_CANCELLED       stopped, but work was discarded; the log says how much

@@ -81,8 +81,6 @@ LW_API bool lw_scatter_stopped(void);
 
 /* Fork-join */
 
-typedef void (*lw_run_fn)(void *arg);
-
 /* As a(a_arg) and then b(b_arg), but an idle thread may take b at any time while the caller is in
  * a. It allocates nothing for a fork, and nests as deep as the stack allows. */
 LW_API lw_status lw_scatter_join(lw_scatter *pool, lw_run_fn a, void *a_arg, lw_run_fn b,

@@ -41,14 +41,29 @@ typedef struct lw_error {
     char message[508];
 } lw_error;
 
+typedef void (*lw_run_fn)(void *arg);
+
 /* Releases an argument or a value. May run on any thread. NULL means "nothing to release". */
 typedef void (*lw_free_fn)(void *pointer);
 
-/* Durations are nanoseconds on the monotonic clock. */
-#define LW_US(count) (UINT64_C(1000) * (count))
-#define LW_MS(count) (UINT64_C(1000000) * (count))
-#define LW_SECONDS(count) (UINT64_C(1000000000) * (count))
+/* Durations are nanoseconds on the monotonic clock. A negative count gives 0, and one too large
+ * gives LW_FOREVER. Each macro evaluates its count once, and is a constant if that is. */
+#define LW_US(count) LW_DURATION(count, 1000)
+#define LW_MS(count) LW_DURATION(count, 1000000)
+#define LW_SECONDS(count) LW_DURATION(count, 1000000000)
 #define LW_FOREVER UINT64_MAX
+
+#define LW_DURATION(count, unit)                                                                   \
+    (!__builtin_constant_p(count)                ? lw_duration((double)(count), unit)              \
+     : !((count) > 0)                            ? UINT64_C(0)                                     \
+     : (uint64_t)(count) / (LW_FOREVER / (unit)) ? LW_FOREVER                                      \
+                                                 : (uint64_t)(UINT64_C(unit) * (count)))
+
+static inline uint64_t lw_duration(double count, double unit)
+{
+    double ns = count * unit;
+    return !(ns > 0) ? 0 : ns >= 18446744073709551616.0 ? LW_FOREVER : (uint64_t)ns;
+}
 
 typedef struct lw_config lw_config;
 typedef struct lw_runtime lw_runtime;

@@ -24,7 +24,8 @@ typedef void (*lw_off_tick_fn)(lw_scatter *pool, void *arg);
  * first with an off-tick function blocks for a few milliseconds, to start the threads.
  *
  * Only on LW_OK does it take arg and write *handle (may be NULL). free_arg runs once, after the
- * last call, when the tickable is removed or the runtime shuts down. LW_CLOSED after shutdown. */
+ * last call, when the tickable is removed, or when shutdown has finished all other work. LW_CLOSED
+ * after shutdown. */
 LW_API LW_MUST_USE lw_status lw_tickable_add(lw_runtime *runtime, lw_on_tick_fn on_tick,
                                              lw_off_tick_fn off_tick, void *arg,
                                              lw_free_fn free_arg, lw_tickable **handle);

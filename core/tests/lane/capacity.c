@@ -1,5 +1,5 @@
 /* A lane holds exactly its capacity, and room comes back exactly once. */
-#include "lane/lane.h"
+#include "lane/state.h"
 #include "support.h"
 
 static size_t fill(lw_lane *lane)

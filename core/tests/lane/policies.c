@@ -117,41 +117,49 @@ PAIR_TEST(drop_lowest_takes_no_room_from_a_task_that_already_gave_it_back)
     close_runtime(rig.runtime, LW_OK);
 }
 
-PAIR_TEST(drop_lowest_evicts_a_stage_and_so_cancels_its_chain)
+PAIR_TEST(drop_lowest_takes_the_room_of_accepted_work_and_leaves_it_its_turn)
+{
+    struct rig rig = open_rig(1, 4, LW_DROP_LOWEST);
+    struct gate gate = {0};
+    struct probe probes[4] = {0}; /* a callback, a post, a stage and a post */
+    struct probe urgent[3] = {0};
+    hold_workers(rig.lane, &gate, 1);
+    lw_finally(lw_settled(give(NULL)), rig.lane, probe_done, &probes[0], probe_free);
+    assert_ok(post_probe(rig.lane, LW_NORMAL, &probes[1]));
+    lw_later *stage = lw_map(lw_settled(give(NULL)), rig.lane, probe_map, &probes[2], probe_free);
+    assert_ok(post_probe(rig.lane, LW_NORMAL, &probes[3]));
+    for (size_t i = 0; i < COUNT_OF(urgent); i++) {
+        assert_ok(post_probe(rig.lane, LW_HIGH, &urgent[i]));
+        assert_int_equal(count_of(&probes[1].frees), i > 0);
+    }
+    lw_lane_metrics metrics = metrics_of(rig.lane);
+    assert_int_equal(metrics.depth, 4);
+    assert_int_equal(metrics.waiting, 2);
+    assert_int_equal(metrics.dropped, 1);
+    gate_open(&gate);
+    assert_ok(finish(stage));
+    close_runtime(rig.runtime, LW_OK);
+    for (size_t i = 0; i < COUNT_OF(probes); i++)
+        assert_spent(&probes[i], i != 1);
+    assert_true(urgent[2].order < probes[0].order);
+    assert_true(probes[0].order < probes[2].order && probes[2].order < probes[3].order);
+}
+
+PAIR_TEST(a_stage_that_has_given_up_its_room_can_still_be_cancelled)
 {
     struct rig rig = open_rig(1, 1, LW_DROP_LOWEST);
     struct gate gate = {0};
-    struct probe stage = {0};
-    struct probe next_stage = {0};
+    struct probe probe = {0};
     hold_workers(rig.lane, &gate, 1);
-    lw_later *chain = lw_map(lw_settled(give(NULL)), rig.lane, probe_map, &stage, probe_free);
-    chain = lw_map(chain, rig.other, probe_map, &next_stage, probe_free);
+    lw_later *stage = lw_map(lw_settled(give(NULL)), rig.lane, probe_map, &probe, probe_free);
     assert_ok(lw_post(rig.lane, LW_HIGH, do_nothing, NULL, NULL));
-    assert_status(finish(chain), LW_CANCELLED);
-    gate_open(&gate);
-    close_runtime(rig.runtime, LW_OK);
-    assert_spent(&stage, 0);
-    assert_spent(&next_stage, 0);
-}
-
-PAIR_TEST(drop_lowest_never_evicts_a_callback)
-{
-    struct rig rig = open_rig(1, 3, LW_DROP_LOWEST);
-    struct gate gate = {0};
-    struct probe callbacks[2] = {0};
-    struct probe task = {0};
-    hold_workers(rig.lane, &gate, 1);
-    lw_unref(lw_on_done(lw_settled(give(NULL)), rig.lane, probe_done, &callbacks[0], probe_free));
-    assert_ok(post_probe(rig.lane, LW_NORMAL, &task));
-    lw_unref(lw_on_done(lw_settled(give(NULL)), rig.lane, probe_done, &callbacks[1], probe_free));
-    assert_ok(lw_post(rig.lane, LW_HIGH, do_nothing, NULL, NULL));
-    assert_spent(&task, 0);
     assert_refuses(rig.lane, LW_HIGH, LW_REJECTED);
+    assert_true(lw_cancel(stage));
+    assert_spent(&probe, 0);
+    assert_int_equal(metrics_of(rig.lane).waiting, 0);
+    lw_unref(stage);
     gate_open(&gate);
     close_runtime(rig.runtime, LW_OK);
-    assert_spent(&callbacks[0], 1);
-    assert_spent(&callbacks[1], 1);
-    assert_true(callbacks[0].order < callbacks[1].order);
 }
 
 PAIR_TEST(caller_runs_runs_the_newcomer_before_returning)

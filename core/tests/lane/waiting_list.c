@@ -155,8 +155,7 @@ TEST(pressure_does_not_hold_back_a_flat_map_that_returns_to_the_lane_where_it_be
     pthread_t outsider = start_thread(post_from_outside, rig.lane);
     EVENTUALLY(metrics_of(rig.lane).blocked == 1);
     gate_open(&trip.gate);
-    EVENTUALLY(metrics_of(rig.lane).blocked == 2);
-    sleep_for(LW_MS(3)); /* not needed to pass: lets both of them join the line */
+    EVENTUALLY(metrics_of(rig.lane).waiting == 2 * COUNT_OF(sources) - 1);
     gate_open(&busy);
     assert_ok(finish(lw_all(sources, COUNT_OF(sources))));
     join_thread(outsider);

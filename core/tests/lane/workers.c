@@ -104,15 +104,19 @@ static bool is_blocked(int signal_number)
 static void check_signal_mask(void *arg)
 {
     (void)arg;
-    assert_true(is_blocked(SIGINT) && is_blocked(SIGTERM) && is_blocked(SIGHUP));
-    assert_true(is_blocked(SIGCHLD) && is_blocked(SIGUSR1) && is_blocked(SIGRTMIN + 4));
+    assert_true(is_blocked(SIGUSR1) && is_blocked(SIGPIPE));
+    assert_false(is_blocked(SIGINT) || is_blocked(SIGTERM));
     assert_false(is_blocked(SIGSEGV) || is_blocked(SIGBUS) || is_blocked(SIGFPE));
 }
 
-TEST(workers_block_asynchronous_signals_and_the_opener_does_not)
+TEST(workers_block_what_the_opener_did_and_sigpipe)
 {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR1);
+    assert_int_equal(pthread_sigmask(SIG_SETMASK, &blocked, NULL), 0);
     struct rig rig = open_rig(1, 4, LW_REJECT);
-    assert_false(is_blocked(SIGINT));
+    assert_false(is_blocked(SIGPIPE));
     assert_ok(lw_post(rig.lane, LW_NORMAL, check_signal_mask, NULL, NULL));
     close_runtime(rig.runtime, LW_OK);
 }

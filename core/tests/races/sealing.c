@@ -1,6 +1,5 @@
 /* Work that is still on its way in as a shutdown seals the lanes. */
 #include "lane/lane.h"
-#include "later/agenda.h"
 
 #include "support.h"
 
@@ -57,10 +56,10 @@ TEST(callbacks_that_entered_just_before_the_seal_still_run)
     lw_on_done(source, rig.lane, probe_done, &waiting, probe_free);
     lw_unref(source);
 
-    struct lw_agenda agenda = {0};
-    lw_lane_close(rig.lane, LW_LANE_SEALED, &agenda);
-    lw_agenda_run(&agenda);
-    lw_lane_discard(rig.lane);
+    struct lw_worklist list = {0};
+    lw_lane_close(rig.lane, LW_LANE_SEALED, &list);
+    lw_lane_discard(rig.lane, false, &list);
+    lw_worklist_run(&list);
     gate_open(&gate);
     assert_spent(&queued, 1);
     assert_spent(&waiting, 1);

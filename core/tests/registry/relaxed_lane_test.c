@@ -67,3 +67,13 @@ TEST(eviction_accounts_for_every_task)
 {
     assert_true(run_traffic(LW_DROP_LOWEST, scaled(5000, 500000)) > 0);
 }
+
+TEST(it_is_refused_unless_the_configuration_asks)
+{
+    lw_config *config = config_on("sharded", LW_BLOCK);
+    set_config(config, "lanes.work.queue-order", "fifo");
+    lw_error error;
+    assert_null(lw_open(config, &error));
+    assert_int_equal(error.status, LW_INVALID);
+    lw_config_free(config);
+}

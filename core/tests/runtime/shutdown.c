@@ -1,6 +1,5 @@
 /* Opening, draining and closing. */
 #include "lane/lane.h"
-#include "later/agenda.h"
 #include "support.h"
 
 #include <stdlib.h>
@@ -261,14 +260,14 @@ TEST(callbacks_that_slip_in_as_shutdown_seals_a_lane_still_fire)
     struct rig rig = open_rig(1, 1, LW_REJECT);
     struct gate gate = {0};
     struct probe callbacks[2] = {0};
-    struct lw_agenda agenda = {0};
+    struct lw_worklist list = {0};
     hold_workers(rig.lane, &gate, 1);
     for (size_t i = 0; i < COUNT_OF(callbacks); i++)
         lw_unref(
             lw_on_done(lw_settled(give(NULL)), rig.lane, probe_done, &callbacks[i], probe_free));
-    lw_lane_close(rig.lane, LW_LANE_SEALED, &agenda);
-    lw_agenda_run(&agenda);
-    lw_lane_discard(rig.lane);
+    lw_lane_close(rig.lane, LW_LANE_SEALED, &list);
+    lw_lane_discard(rig.lane, false, &list);
+    lw_worklist_run(&list);
     gate_open(&gate);
     for (size_t i = 0; i < COUNT_OF(callbacks); i++)
         assert_spent(&callbacks[i], 1);

@@ -1,0 +1,47 @@
+#include "group/deque.h"
+
+#include <stdlib.h>
+
+enum { LEAST_CELLS = 32 };
+
+struct lw_member_ring *lw_deque_grow(struct lw_deque *deque)
+{
+    struct lw_member_ring *old = lw_load(&deque->ring, LW_RELAXED);
+    int64_t cells = old ? 2 * (old->mask + 1) : LEAST_CELLS;
+    struct lw_member_ring *ring = calloc(1, sizeof *ring + (size_t)cells * sizeof *ring->cells);
+    if (!ring)
+        return NULL;
+    ring->outgrown = old;
+    ring->mask = cells - 1;
+    int64_t end = lw_load(&deque->end, LW_RELAXED);
+    for (int64_t i = lw_load(&deque->oldest, LW_RELAXED); old && i < end; i++)
+        lw_cell_write(&ring->cells[i & ring->mask], lw_cell_read(&old->cells[i & old->mask]));
+    /* Release: pairs with lw_deque_steal(). Unmodelled: no check outgrows a ring. */
+    lw_store(&deque->ring, ring, LW_RELEASE);
+    return ring;
+}
+
+bool lw_deque_steal(struct lw_deque *deque, struct lw_member *member)
+{
+    /* Seq_cst, all three: pair with lw_deque_pop(). The second acquires from lw_deque_push(). */
+    for (int64_t oldest = lw_load(&deque->oldest, LW_SEQ_CST);
+         oldest < lw_load(&deque->end, LW_SEQ_CST); oldest = lw_load(&deque->oldest, LW_SEQ_CST)) {
+        /* Acquire: pairs with lw_deque_grow(). Unmodelled: as there. */
+        struct lw_member_ring *ring = lw_load(&deque->ring, LW_ACQUIRE);
+        *member = lw_cell_read(&ring->cells[oldest & ring->mask]);
+        /* Seq_cst: as above. It also releases the cell to lw_deque_reserve(). */
+        if (lw_cas(&deque->oldest, &oldest, oldest + 1, LW_SEQ_CST, LW_RELAXED))
+            return true;
+    }
+    return false;
+}
+
+void lw_deque_free(struct lw_deque *deque)
+{
+    for (struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED), *older; ring;
+         ring = older) {
+        older = ring->outgrown;
+        free(ring);
+    }
+    lw_store(&deque->ring, NULL, LW_RELAXED);
+}

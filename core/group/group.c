@@ -1,0 +1,293 @@
+/* A group's two ends, and the members that come from outside it. */
+#include "group/state.h"
+
+static lw_group *group_of_later(lw_later *later)
+{
+    return LW_CONTAINER(lw_scope_of(later), lw_group, scope);
+}
+
+/* Members from outside */
+
+struct outsider {
+    struct lw_task task;
+    lw_group *group;
+    void *arg;
+    lw_free_fn free_arg;
+    bool is_queued;
+};
+
+_Static_assert(sizeof(struct outsider) <= LW_SMALL_BLOCK_SIZE, "a member fits its block");
+
+static struct outsider *outsider_of(struct lw_task *task)
+{
+    return LW_CONTAINER(task, struct outsider, task);
+}
+
+static struct lw_task *group_of_outsider(struct lw_task *task)
+{
+    return lw_group_task(outsider_of(task)->group);
+}
+
+static bool outsider_is_cancelled(struct lw_task *task)
+{
+    return lw_scope_is_over(&outsider_of(task)->group->scope);
+}
+
+/* Nobody withdraws it when its group is cancelled. It is skipped when its turn comes. */
+static bool move_outsider(struct lw_task *task, enum lw_place to)
+{
+    bool was_queued = outsider_of(task)->is_queued;
+    outsider_of(task)->is_queued = to == LW_QUEUED;
+    task->flags &= (uint8_t)~LW_TASK_UNSEEN;
+    return !was_queued || !outsider_is_cancelled(task);
+}
+
+static lw_result call_outsider(struct lw_task *task, lw_worker *worker)
+{
+    (void)worker;
+    return outsider_is_cancelled(task) ? (lw_result){.error = LW_CANCELLED}
+                                       : task->fn.task(outsider_of(task)->arg);
+}
+
+static void finish_outsider(struct lw_task *task, lw_result result, struct lw_worklist *list)
+{
+    struct outsider *outsider = outsider_of(task);
+    lw_group *group = outsider->group;
+    {
+        LW_RESTORE_ROLE_AFTER_SCOPE;
+        lw_role_take_on(task);
+        lw_member_end(group,
+                      (struct lw_member){.arg = outsider->arg, .free_arg = outsider->free_arg},
+                      result);
+    }
+    lw_job_leave(task);
+    lw_block_free(outsider, LW_SMALL_BLOCK);
+    lw_scope_leave(&group->scope, list);
+}
+
+static void finish_unrun_outsider(struct lw_step *step, struct lw_worklist *list)
+{
+    struct lw_task *task = lw_task_of_step(step);
+    finish_outsider(task, (lw_result){.error = task->error}, list);
+}
+
+static void drop_outsider(struct lw_task *task, int error, struct lw_worklist *list)
+{
+    task->error = error;
+    lw_worklist_add_call(list, &task->step, finish_unrun_outsider);
+}
+
+static bool forget_outsider(struct lw_task *task, struct lw_worklist *list)
+{
+    drop_outsider(task, LW_CANCELLED, list);
+    return false;
+}
+
+static const struct lw_task_kind outsider_kind = {.move = move_outsider,
+                                                  .forget = forget_outsider,
+                                                  .call = call_outsider,
+                                                  .finish = finish_outsider,
+                                                  .drop = drop_outsider,
+                                                  .subject = group_of_outsider,
+                                                  .is_cancelled = outsider_is_cancelled};
+
+static lw_status post_from_outside(lw_group *group, struct lw_member member)
+{
+    if (lw_scope_is_over(&group->scope))
+        return LW_CANCELLED;
+    struct outsider *outsider = lw_block_alloc(LW_SMALL_BLOCK);
+    if (!outsider)
+        return LW_NO_MEMORY;
+    struct lw_task *own = lw_group_task(group);
+    lw_task_init(&outsider->task, &outsider_kind, own->lane, own->level);
+    outsider->task.fn.task = member.run;
+    outsider->task.flags |= LW_TASK_UNSEEN;
+    outsider->is_queued = false;
+    outsider->group = group;
+    outsider->arg = member.arg;
+    outsider->free_arg = member.free_arg;
+    lw_store(&group->has_had_posts, true, LW_RELAXED);
+    lw_scope_enter(&group->scope);
+
+    struct lw_worklist list = {0};
+    lw_status status = lw_task_submit(&outsider->task, false, &list);
+    if (status != LW_OK) {
+        lw_job_leave(&outsider->task);
+        lw_block_free(outsider, LW_SMALL_BLOCK);
+        lw_scope_leave(&group->scope, &list);
+    }
+    lw_worklist_run(&list);
+    return status;
+}
+
+static bool is_member_of(lw_group *group)
+{
+    struct lw_task *running = lw_this_thread.role.task;
+    return running && (lw_runner_group_of(running) == group ||
+                       (running->kind == &outsider_kind && outsider_of(running)->group == group));
+}
+
+lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg)
+{
+    if (!group || !run)
+        return LW_INVALID;
+    struct lw_domain *domain = lw_task_domain(lw_group_task(group));
+    if (lw_domain_is_forked(domain))
+        return LW_CLOSED;
+    struct lw_member member = {run, arg, free_arg,
+                               lw_domain_phase(domain) == LW_PHASE_RUNNING ? 0 : LW_LATE};
+    return is_member_of(group) ? lw_group_spawn(group, member) : post_from_outside(group, member);
+}
+
+/* Laters that are added. The group follows each, and has a reference to the follower while that is
+ * on its list. */
+
+struct adoptee {
+    struct lw_follower follower;
+    struct lw_node node;
+    lw_group *group; /* NULL once it has left */
+};
+
+_Static_assert(sizeof(struct adoptee) <= LW_LARGE_BLOCK_SIZE, "an added Later fits its block");
+
+static struct adoptee *adoptee_of(lw_later *later)
+{
+    return LW_CONTAINER(lw_follower_of(later), struct adoptee, follower);
+}
+
+static void finish_adoptee(struct lw_step *step, struct lw_worklist *list)
+{
+    lw_later *later = lw_later_of_step(step);
+    lw_later *source = lw_follower_input(later);
+    if (lw_later_outcome(source).error)
+        lw_scope_fail_as(&adoptee_of(later)->group->scope, source, list);
+    lw_later_finish(later, lw_ok(NULL, NULL), list);
+}
+
+static void fire_adoptee(struct lw_link *link, bool source_has_stopped, struct lw_worklist *list)
+{
+    lw_later *later = link->target;
+    if (lw_link_take_over(link, source_has_stopped, list))
+        lw_worklist_add(list, &lw_later_task(later)->step, finish_adoptee);
+}
+
+static void release_adoptee(lw_later *later, struct lw_worklist *list)
+{
+    struct adoptee *adoptee = adoptee_of(later);
+    lw_group *group = adoptee->group;
+    if (!group)
+        return;
+    adoptee->group = NULL;
+    lw_lock_latch(&group->latch, LW_RANK_LEAF);
+    bool was_listed = lw_dlist_remove_if_there(&group->added, &adoptee->node);
+    lw_unlock_latch(&group->latch, LW_RANK_LEAF);
+    if (was_listed)
+        lw_later_let_go(later, LW_REF, list);
+    lw_scope_leave(&group->scope, list);
+}
+
+static const struct lw_later_kind adoptee_kind = {.task = {LW_LATER_TASK},
+                                                  .size = LW_LARGE_BLOCK,
+                                                  .is_follower = true,
+                                                  .fire = fire_adoptee,
+                                                  .release = release_adoptee};
+
+static void cancel_adoptee(lw_later *later, struct lw_worklist *list)
+{
+    (void)lw_later_force(later, LW_CANCELLED, LW_OWNED, list);
+    lw_later_let_go(later, LW_REF, list);
+}
+
+lw_status lw_group_add(lw_group *group, lw_later *later)
+{
+    if (!group || !later)
+        return LW_INVALID;
+    if (lw_domain_is_forked(lw_task_domain(lw_group_task(group))))
+        return LW_CLOSED;
+    lw_later *follower = lw_follower_new(&adoptee_kind, later, NULL, 0);
+    if (!follower)
+        return LW_NO_MEMORY;
+    struct adoptee *adoptee = adoptee_of(follower);
+    struct lw_link *input = &adoptee->follower.input;
+    struct lw_worklist list = {0};
+    adoptee->group = group;
+    adoptee->node = (struct lw_node){0};
+    lw_scope_enter(&group->scope);
+    lw_link_depend(input, &list);
+
+    lw_lock_latch(&group->latch, LW_RANK_LEAF);
+    bool is_over = lw_scope_is_over(&group->scope);
+    if (!is_over)
+        lw_dlist_append(&group->added, &adoptee->node);
+    lw_unlock_latch(&group->latch, LW_RANK_LEAF);
+    if (is_over)
+        cancel_adoptee(follower, &list);
+    lw_link_subscribe(input, &list);
+    lw_worklist_run(&list);
+    return LW_OK;
+}
+
+/* The group */
+
+/* Posted members look for themselves whether it is over. */
+static bool withdraw_group(lw_later *later, uint64_t state, struct lw_worklist *list)
+{
+    (void)state;
+    lw_group *group = group_of_later(later);
+    while (!lw_domain_is_forked(lw_task_domain(lw_group_task(group)))) {
+        lw_lock_latch(&group->latch, LW_RANK_LEAF);
+        struct lw_node *node = group->added.first;
+        if (node)
+            lw_dlist_remove(&group->added, node);
+        lw_unlock_latch(&group->latch, LW_RANK_LEAF);
+        if (!node)
+            break;
+        cancel_adoptee(lw_follower_later(&LW_CONTAINER(node, struct adoptee, node)->follower),
+                       list);
+    }
+    return true;
+}
+
+static void release_group(lw_later *later, struct lw_worklist *list)
+{
+    (void)list;
+    lw_runners_free(group_of_later(later));
+}
+
+static lw_lane *lane_of_group(lw_later *later, uint64_t state, size_t index)
+{
+    (void)state;
+    bool has_had_posts = lw_load(&group_of_later(later)->has_had_posts, LW_RELAXED);
+    return !index && has_had_posts ? lw_later_task(later)->lane : NULL;
+}
+
+static const struct lw_later_kind group_kind = {LW_SCOPE_KIND, .withdraw = withdraw_group,
+                                                .release = release_group,
+                                                .needed_lane = lane_of_group};
+
+lw_group *lw_group_new(lw_lane *lane, lw_priority priority)
+{
+    lw_group *group =
+        lane && lw_priority_is_valid(priority)
+            ? lw_scope_new(&group_kind, sizeof *group, lane, lw_level_of(priority), NULL, NULL)
+            : NULL;
+    if (group)
+        lw_runner_init(&group->first_runner, group);
+    return group;
+}
+
+void lw_group_cancel(lw_group *group)
+{
+    if (group)
+        lw_cancel(lw_scope_later(&group->scope));
+}
+
+lw_later *lw_group_close(lw_group *group)
+{
+    if (!group)
+        return lw_later_failed(LW_INVALID, "the group is NULL");
+    struct lw_worklist list = {0};
+    lw_scope_leave(&group->scope, &list);
+    lw_worklist_run(&list);
+    return lw_scope_later(&group->scope);
+}

@@ -1,0 +1,60 @@
+/* A group is a scope whose parts are its open handle, each member that came from outside, each
+ * Later that was added, and each runner that is active.
+ *
+ * A member from outside is an ordinary task of the lane. What members post goes on deques, and is
+ * run by runners: guests of the lane, at most one for each of its workers. A runner takes the
+ * newest of its own members, or else the oldest of anybody's, and gives its worker up between two
+ * of them whenever other work wants it. A deque that is not empty always has an active runner to
+ * come. */
+#ifndef LW_GROUP_STATE_H
+#define LW_GROUP_STATE_H
+
+#include "base/lock.h"
+#include "group/deque.h"
+#include "later/scope.h"
+
+#include <laneway/group.h>
+
+struct lw_runner {
+    struct lw_task task;
+    lw_group *group;
+    LW_ATOMIC(struct lw_runner *) next;
+    bool is_active; /* under the group's latch */
+    /* While it runs. */
+    const struct lw_thread *thread;
+    lw_worker *worker;
+
+    char apart[LW_CACHE_LINE]; /* from what other runners read with each member */
+    struct lw_deque deque;
+    char apart_again[LW_CACHE_LINE];
+};
+
+struct lw_group {
+    struct lw_scope scope;
+    LW_ATOMIC(bool) has_had_posts;
+    LW_ATOMIC(unsigned) active;  /* runners; written under the latch */
+    LW_ATOMIC(unsigned) waiting; /* those of them that the lane has yet to start */
+
+    struct lw_latch latch;
+    struct lw_dlist added;
+    struct lw_deque inbox; /* for members that no runner is running; pushed under the latch */
+    struct lw_runner first_runner; /* so that one can always be had */
+};
+
+static inline struct lw_task *lw_group_task(lw_group *group)
+{
+    return lw_later_task(lw_scope_later(&group->scope));
+}
+
+/* runner.c */
+
+void lw_runner_init(struct lw_runner *runner, lw_group *group);
+void lw_runners_free(lw_group *group);
+/* The group of which the running function is a member, if a runner is running it; or NULL. */
+lw_group *lw_runner_group_of(struct lw_task *running);
+/* For a post by a member. */
+lw_status lw_group_spawn(lw_group *group, struct lw_member member);
+/* Ends a member that has run or, with a zeroed result, one that will not. */
+void lw_member_end(lw_group *group, struct lw_member member, lw_result result);
+
+#endif

@@ -1,0 +1,235 @@
+/* Every wait is first taken to be stuck, and a lane or strand is stuck while as many stuck waits
+ * are inside it as it can run tasks. A wait that needs nothing stuck is cleared, again and again;
+ * those that remain are deadlocked. */
+#include "guard/guard.h"
+#include "base/lock.h"
+#include "lane/lane.h"
+#include "lane/worker.h"
+#include "later/later.h"
+
+#include <stdio.h>
+
+/* Past this the wait is allowed, and a deadlock is left to the watchdog. */
+enum { MOST_VISITS = 1 << 22 };
+
+/* One for the process, since a cycle can run through several runtimes. It covers the list, and each
+ * lane's count of stuck waits. */
+static pthread_mutex_t guard_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lw_dlist waits;
+
+#define EACH_WAIT(wait)                                                                            \
+    for (struct lw_wait * (wait) = wait_at(waits.last); (wait);                                    \
+         (wait) = wait_at((wait)->node.previous))
+
+static struct lw_wait *wait_at(struct lw_node *node)
+{
+    return node ? LW_CONTAINER(node, struct lw_wait, node) : NULL;
+}
+
+static void reset_guard_after_fork(void)
+{
+    guard_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    waits = (struct lw_dlist){0};
+}
+
+/* A set of lanes is a word, in which several may share a bit. */
+static uint64_t bit_of_lane(const lw_lane *lane)
+{
+    return UINT64_C(1) << ((uintptr_t)lw_lane_root(lane) * UINT64_C(0x9E3779B97F4A7C15) >> 58);
+}
+
+/* What a Later needs */
+
+struct need_search {
+    struct lw_search search;
+    bool (*matches)(lw_lane *lane, lw_later *later);
+    lw_lane *found;
+    uint64_t lanes_seen;
+};
+
+static enum lw_visit look_for_need(struct lw_search *search, lw_later *later, uint64_t state,
+                                   lw_later *from)
+{
+    (void)from;
+    struct need_search *need = LW_CONTAINER(search, struct need_search, search);
+    if (lw_later_settles_by_itself(later))
+        return LW_TURN_BACK;
+    if (lw_later_may_need_any_lane(later))
+        need->lanes_seen = UINT64_MAX;
+    lw_lane *lane;
+    for (size_t i = 0; (lane = lw_later_needed_lane(later, state, i)); i++) {
+        need->lanes_seen |= bit_of_lane(lane);
+        if (need->matches(lane, later)) {
+            need->found = lane;
+            return LW_FOUND;
+        }
+    }
+    return LW_GO_ON;
+}
+
+/* A lane that matches and that the Later cannot settle without, or NULL. */
+static lw_lane *find_need(lw_later *later, bool (*matches)(lw_lane *, lw_later *),
+                          uint64_t *lanes_seen, struct lw_worklist *list)
+{
+    struct need_search need = {.search = {.visit = look_for_need,
+                                          .list = list,
+                                          .visits_left = MOST_VISITS,
+                                          .heeds_alternatives = true},
+                               .matches = matches};
+    bool found = lw_later_search(later, NULL, &need.search);
+    if (lanes_seen)
+        *lanes_seen = need.lanes_seen;
+    return found ? need.found : NULL;
+}
+
+static bool is_own_lane(lw_lane *lane, lw_later *later)
+{
+    /* Its other workers can make room. */
+    return lw_lane_root(lane) == lw_lane_root(lw_this_thread.role.lane) &&
+           !lw_later_needs_only_room(later);
+}
+
+static bool needs_own_lane(struct lw_wait *wait)
+{
+    struct lw_worklist list = {0};
+    bool needs = find_need(wait->later, is_own_lane, &wait->lanes_seen, &list) != NULL;
+    lw_worklist_run(&list);
+    return needs;
+}
+
+/* Cycles */
+
+static bool is_stuck(const lw_lane *lane)
+{
+    while (lane && *lw_lane_stuck(lane) < lw_lane_width(lane))
+        lane = lw_lane_parent(lane);
+    return lane != NULL;
+}
+
+static void set_stuck(struct lw_wait *wait, bool stuck)
+{
+    if (wait->is_stuck == stuck)
+        return;
+    wait->is_stuck = stuck;
+    for (lw_lane *lane = wait->lane; lane; lane = lw_lane_parent(lane))
+        *lw_lane_stuck(lane) += stuck ? 1 : (uint32_t)-1;
+}
+
+/* Is it full of what only stuck lanes can take? Ask afterwards whether the wait is over, since the
+ * waiter may be what has just filled it. */
+static bool stays_full(lw_lane *lane, bool passes_pressure)
+{
+    if (lw_lane_strand(lane) && is_stuck(lane) && lw_lane_strand(lane)->is_full(lane))
+        return true;
+    return lw_lane_room_despite(lw_lane_root(lane), passes_pressure, is_stuck) <= 0;
+}
+
+static bool is_held_up_by(lw_lane *lane, lw_later *later)
+{
+    if (!lw_later_needs_only_room(later))
+        return is_stuck(lane);
+    return stays_full(lane, false) && !lw_later_is_claimed(later);
+}
+
+/* The lane that holds the wait up for as long as the stuck ones wait, or NULL. */
+static lw_lane *find_culprit(const struct lw_wait *wait, uint64_t stuck_lanes,
+                             struct lw_worklist *list)
+{
+    /* Another's wait may be on a million Laters, so it is searched again only if that may tell. */
+    if (wait->later)
+        return wait->lanes_seen & stuck_lanes ? find_need(wait->later, is_held_up_by, NULL, list)
+                                              : NULL;
+    bool stuck =
+        stays_full(wait->room_in, wait->passes_pressure) && !lw_load(wait->over, LW_RELAXED);
+    return stuck ? wait->room_in : NULL;
+}
+
+static void describe_cycle(struct lw_wait *wait, char *text, size_t size)
+{
+    size_t used = (size_t)snprintf(text, size, "%s", lw_lane_name(wait->lane));
+    while (wait && used < size) {
+        lw_lane *culprit = wait->culprit;
+        used +=
+            (size_t)snprintf(text + used, size - used, " -> %s%s",
+                             lw_lane_strand(culprit) ? "a strand of " : "", lw_lane_name(culprit));
+        EACH_WAIT (named)
+            if (lw_lane_root(named->lane) == lw_lane_root(wait->lane))
+                named->culprit = NULL;
+        wait = NULL;
+        EACH_WAIT (next)
+            if (next->is_stuck && next->culprit &&
+                lw_lane_root(next->lane) == lw_lane_root(culprit))
+                wait = next;
+    }
+}
+
+/* The newest wait is looked at first, since most are cleared at once. */
+static bool closes_cycle(struct lw_wait *newest, char *text, size_t size, struct lw_worklist *list)
+{
+    if (!newest->counts || !is_stuck(newest->lane))
+        return false;
+    uint64_t stuck_lanes = 0;
+    EACH_WAIT (wait)
+        stuck_lanes |= is_stuck(wait->lane) ? bit_of_lane(wait->lane) : 0;
+    for (bool cleared = true; cleared && newest->is_stuck;) {
+        cleared = false;
+        for (struct lw_wait *wait = newest; wait && newest->is_stuck;
+             wait = wait_at(wait->node.previous)) {
+            if (!wait->is_stuck)
+                continue;
+            wait->culprit = is_stuck(wait->lane) ? find_culprit(wait, stuck_lanes, list) : NULL;
+            set_stuck(wait, wait->culprit != NULL);
+            cleared |= !wait->is_stuck;
+        }
+    }
+    bool found = newest->is_stuck;
+    if (found)
+        describe_cycle(newest, text, size);
+    EACH_WAIT (wait)
+        set_stuck(wait, wait->counts);
+    return found;
+}
+
+static void forget_wait(struct lw_wait *wait)
+{
+    set_stuck(wait, false);
+    lw_dlist_remove(&waits, &wait->node);
+    (void)lw_worker_count_waits(wait->worker, -1);
+}
+
+static lw_status begin_wait(struct lw_wait *wait)
+{
+    wait->lane = lw_this_thread.role.lane;
+    wait->worker = lw_this_thread.role.worker;
+    char cycle[1024];
+    struct lw_worklist list = {0};
+    bool serves = lw_worker_serves_lane(wait->worker);
+    lw_lock(&guard_lock, LW_RANK_GUARD);
+    lw_dlist_append(&waits, &wait->node);
+    /* The items of a parallel loop may wait on several threads, for one worker. */
+    wait->counts = lw_worker_count_waits(wait->worker, 1) == 0 && serves;
+    set_stuck(wait, wait->counts);
+    bool is_deadlocked = closes_cycle(wait, cycle, sizeof cycle, &list);
+    if (is_deadlocked)
+        forget_wait(wait);
+    lw_unlock(&guard_lock, LW_RANK_GUARD);
+
+    lw_worklist_run(&list);
+    if (!is_deadlocked)
+        return LW_OK;
+    lw_log(LW_LOG_ERROR, "refused a wait that would deadlock every worker of these lanes: %s",
+           cycle);
+    return LW_WOULD_DEADLOCK;
+}
+
+static void end_wait(struct lw_wait *wait)
+{
+    lw_lock(&guard_lock, LW_RANK_GUARD);
+    forget_wait(wait);
+    lw_unlock(&guard_lock, LW_RANK_GUARD);
+}
+
+const struct lw_guard lw_deadlock_guard = {.needs_own_lane = needs_own_lane,
+                                           .begin = begin_wait,
+                                           .end = end_wait,
+                                           .reset_after_fork = reset_guard_after_fork};

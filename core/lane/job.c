@@ -1,0 +1,152 @@
+#include "lane/job.h"
+#include "lane/state.h"
+
+struct job {
+    struct lw_origin origin;
+    LW_ATOMIC(size_t) refs;
+    struct lw_latch latch;
+    LW_ATOMIC(size_t) waiting; /* submits; written under the latch */
+    struct lw_dlist held_back; /* leaders */
+};
+
+_Static_assert(sizeof(struct job) <= LW_SMALL_BLOCK_SIZE, "a job fits its block");
+
+struct lw_origin lw_refused;
+
+static struct job *job_of(struct lw_origin *origin)
+{
+    return origin && origin->is_on_heap ? LW_CONTAINER(origin, struct job, origin) : NULL;
+}
+
+void lw_job_unref(struct lw_origin *job)
+{
+    /* Acq_rel: pairs with every other unref, so the last sees all use of the job. */
+    if (lw_fetch_sub(&job_of(job)->refs, 1, LW_ACQ_REL) != 1)
+        return;
+    LW_CHECK(!job_of(job)->held_back.first && !lw_load(&job_of(job)->waiting, LW_RELAXED));
+    struct lw_domain *domain = lw_lane_domain(job->lane);
+    lw_block_free(job_of(job), LW_SMALL_BLOCK);
+    lw_domain_unref(domain);
+}
+
+void lw_job_begin(struct lw_task *task)
+{
+    lw_store(&task->origin, &lw_lane_root(task->lane)->origin, LW_RELAXED);
+}
+
+static bool is_admitted(const struct lw_origin *origin)
+{
+    return origin && origin->lane;
+}
+
+void lw_job_inherit_slowly(struct lw_task *task, struct lw_origin *theirs, bool refusal_too)
+{
+    struct lw_origin *mine = lw_task_origin(task);
+    bool is_news = theirs->is_on_heap || !is_admitted(mine) || (refusal_too && !theirs->lane);
+    if (job_of(mine) || !is_news)
+        return;
+    if (theirs->is_on_heap)
+        lw_fetch_add(&job_of(theirs)->refs, 1, LW_RELAXED);
+    else if (theirs->lane && lw_lane_domain(theirs->lane) != lw_task_domain(task))
+        theirs = lw_task_has_lane(task) ? &lw_lane_root(task->lane)->origin : NULL;
+    /* Release: passes on what lw_task_origin() acquired. Unmodelled: in every check, the thread
+     * that reads it is ordered after the job's making by some other hand-over too. */
+    lw_store(&task->origin, theirs, LW_RELEASE);
+}
+
+/* The items of a parallel loop may do this for one leader at once. Without memory the job goes on
+ * as it was, only not slowed. */
+static void move_to_heap(struct lw_task *leader, lw_lane *lane)
+{
+    struct lw_origin *before = lw_task_origin(leader);
+    struct job *job = job_of(before) ? NULL : lw_block_alloc(LW_SMALL_BLOCK);
+    if (!job)
+        return;
+    *job = (struct job){.origin = {lane, true}, .refs = 1};
+    lw_domain_ref(lw_lane_domain(lane));
+    /* Release: pairs with lw_task_origin(). Unmodelled: as in lw_job_inherit_slowly(). */
+    if (!lw_cas(&leader->origin, &before, &job->origin, LW_RELEASE, LW_RELAXED))
+        lw_job_unref(&job->origin);
+}
+
+void lw_job_adopt(struct lw_task *leader, lw_lane *lane)
+{
+    move_to_heap(leader, lane);
+}
+
+void lw_job_join(struct lw_task *task, struct lw_task *leader)
+{
+    lw_lane *began = lw_task_origin_lane(leader);
+    if (!began)
+        return;
+    lw_job_forget(task);
+    /* A further round must know of the submits that its leader has yet to make. */
+    if (task->kind->leads_job)
+        move_to_heap(leader, began);
+    lw_job_inherit(task, leader, false);
+}
+
+void lw_job_prepare_to_wait(struct lw_task *task)
+{
+    struct lw_task *leader = lw_job_leader();
+    if (!(task->flags & LW_TASK_UNSEEN) || !leader)
+        return;
+    move_to_heap(leader, lw_task_origin_lane(leader));
+    lw_job_inherit(task, leader, false);
+}
+
+static void count_waiting(struct job *job, size_t change)
+{
+    lw_store(&job->waiting, lw_load(&job->waiting, LW_RELAXED) + change, LW_RELAXED);
+}
+
+void lw_job_submit_waits(struct lw_task *task)
+{
+    struct job *job = job_of(lw_task_origin(task));
+    if (!job)
+        return;
+    lw_lock_latch(&job->latch, LW_RANK_LEAF);
+    count_waiting(job, 1);
+    lw_unlock_latch(&job->latch, LW_RANK_LEAF);
+}
+
+void lw_job_submit_enters(struct lw_task *task, struct lw_worklist *list)
+{
+    struct job *job = job_of(lw_task_origin(task));
+    if (!job)
+        return;
+    lw_lock_latch(&job->latch, LW_RANK_LEAF);
+    LW_CHECK(lw_load(&job->waiting, LW_RELAXED) > 0);
+    count_waiting(job, (size_t)-1);
+    while (!lw_load(&job->waiting, LW_RELAXED) && job->held_back.first) {
+        struct lw_task *leader = lw_task_of_node(job->held_back.first);
+        lw_dlist_remove(&job->held_back, &leader->node);
+        lw_task_resume(leader, list);
+    }
+    lw_unlock_latch(&job->latch, LW_RANK_LEAF);
+}
+
+bool lw_job_is_held_back(struct lw_task *leader)
+{
+    struct job *job = job_of(lw_task_origin(leader));
+    return job && lw_load(&job->waiting, LW_RELAXED);
+}
+
+enum lw_passage lw_job_pass(struct lw_task *leader)
+{
+    struct job *job = job_of(lw_task_origin(leader));
+    enum lw_passage passage = LW_PASSED;
+    lw_lock_latch(&job->latch, LW_RANK_LEAF);
+    if (lw_load(&job->waiting, LW_RELAXED))
+        passage = lw_task_list(leader, &job->held_back, LW_ON_JOB_LIST) ? LW_STOPPED : LW_TOO_LATE;
+    lw_unlock_latch(&job->latch, LW_RANK_LEAF);
+    return passage;
+}
+
+void lw_job_withdraw(struct lw_task *leader)
+{
+    struct job *job = job_of(lw_task_origin(leader));
+    lw_lock_latch(&job->latch, LW_RANK_LEAF);
+    (void)lw_dlist_remove_if_there(&job->held_back, &leader->node);
+    lw_unlock_latch(&job->latch, LW_RANK_LEAF);
+}

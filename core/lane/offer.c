@@ -1,0 +1,252 @@
+/* Admission: the one moment at which a job can be refused, and the policy when the lane is full. */
+#include "lane/state.h"
+
+bool lw_lane_welcomes_caller(const lw_lane *lane)
+{
+    return lane->phase == LW_LANE_OPEN ||
+           (lane->phase == LW_LANE_DRAINING && lw_thread_works_for(lane->head.domain));
+}
+
+/* The running task, if it is one that goes on with a job: a stage, a callback or a timer. */
+static struct lw_task *running_follower(void)
+{
+    struct lw_task *task = lw_this_thread.role.task;
+    return task && !(task->flags & LW_TASK_BEGINS_JOB) ? task : NULL;
+}
+
+enum lw_standing lw_lane_standing_of_caller(const lw_lane *lane)
+{
+    struct lw_task *stage = running_follower();
+    if (!stage || lw_task_origin_lane(stage) != lane)
+        return LW_NEW_WORK;
+    bool must_relieve =
+        lw_task_has_lane(stage) &&
+        lw_load(&lw_lane_root(stage->lane)->admission.admitted, LW_RELAXED) & LW_ADMIT_WAITING;
+    return must_relieve || stage->kind->leads_job ? LW_ACCEPTED_WORK : LW_NEW_WORK;
+}
+
+bool lw_lane_takes_repost(lw_lane *lane, uintptr_t function)
+{
+    if (function != lw_this_thread.own_function)
+        return false;
+    lw_this_thread.own_function = 0;
+    return lw_domain_welcomes_caller(lw_lane_domain(lane));
+}
+
+bool lw_lane_admit(lw_lane *lane, enum lw_standing standing, struct lw_task *task, uint64_t *ticket)
+{
+    LW_CHECK(lw_holds(LW_RANK_LANE));
+    if (!lw_admit(&lane->admission, 1, standing, 0, ticket))
+        return false;
+    lw_age_note_admission(lane, *ticket);
+    lw_count_admitted(lane, task);
+    return true;
+}
+
+bool lw_offer_deliver(struct lw_offer *offer, uint64_t ticket)
+{
+    struct lw_task *task = lw_entry_task(&offer->entry);
+    if (offer->strand && lw_strands_pass(task, 0, offer->list) != LW_PASSED)
+        return false;
+    if (task)
+        (void)lw_task_move(task, LW_QUEUED); /* nobody has seen it, to cancel it */
+    lw_lane_enqueue(offer->lane, offer->level, &offer->entry, ticket);
+    return true;
+}
+
+bool lw_offer_box(struct lw_offer *offer)
+{
+    const lw_entry *plain = &offer->entry;
+    if (lw_entry_task(plain))
+        return true;
+    struct lw_task *box = lw_box_new(offer->lane, offer->level, lw_entry_function(plain),
+                                     lw_entry_arg(plain), lw_entry_free_fn(plain));
+    if (!box)
+        return false;
+    box->flags |= LW_TASK_BEGINS_JOB;
+    lw_job_begin(box);
+    offer->entry = lw_entry_of_task(box);
+    return true;
+}
+
+void lw_offer_unbox(struct lw_offer *offer, lw_entry plain)
+{
+    if (!lw_entry_task(&plain) && lw_entry_task(&offer->entry))
+        lw_box_free(lw_entry_task(&offer->entry));
+    offer->entry = plain;
+}
+
+/* Would this caller stand in the line, rather than be refused? */
+static bool would_wait(const struct lw_offer *offer)
+{
+    lw_lane *lane = offer->lane;
+    return offer->may_apply_policy && lw_lane_policy(lane) == LW_BLOCK && !lw_thread_is_main() &&
+           lw_load(&lane->block_ns, LW_RELAXED) &&
+           !(lw_this_thread.role.lane && lw_lane_root(lw_this_thread.role.lane) == lane);
+}
+
+/* Might this be the post that an answer of lw_lane_has_room led to? */
+static bool may_claim_held_place(const struct lw_offer *offer)
+{
+    return lw_load(&offer->lane->line.held, LW_RELAXED) &&
+           (!would_wait(offer) || running_follower() ||
+            lw_this_thread.asked_for_room == offer->lane);
+}
+
+enum grant { NO_ROOM, ROOM, HELD_PLACE, SHUT };
+
+static enum grant admit_under_lock(struct lw_offer *offer, enum lw_standing standing,
+                                   uint64_t *ticket)
+{
+    lw_lane *lane = offer->lane;
+    enum grant grant = SHUT;
+    lw_lane_lock(lane);
+    if (lw_lane_welcomes_caller(lane)) {
+        if (lane->line.producers)
+            lw_lane_serve(lane, offer->list);
+        bool has_place = may_claim_held_place(offer) && lw_line_take_held_place(lane);
+        /* Room that the line has left, while it waits for a batch, is for those who cannot wait. */
+        bool goes_first = has_place || standing == LW_ACCEPTED_WORK || !lane->line.producers ||
+                          !would_wait(offer);
+        bool admitted = goes_first && !lane->waiting_count && !lw_age_is_over_limit(lane) &&
+                        lw_lane_admit(lane, standing, lw_entry_task(&offer->entry), ticket);
+        grant = admitted ? ROOM : has_place ? HELD_PLACE : NO_ROOM;
+    }
+    lw_lane_unlock(lane);
+    return grant;
+}
+
+static enum grant admit_offer(struct lw_offer *offer, uint64_t *ticket)
+{
+    lw_lane *lane = offer->lane;
+    if (lw_likely(lw_admit(&lane->admission, 1, LW_NEW_WORK, lw_lane_barred(lane), ticket))) {
+        lw_spend_turn(*ticket, 1);
+        lw_count_admitted(lane, lw_entry_task(&offer->entry));
+        return ROOM;
+    }
+    enum lw_standing standing = lw_lane_standing_of_caller(lane);
+    if (*ticket & LW_ADMIT_LOCKED || standing == LW_ACCEPTED_WORK || may_claim_held_place(offer) ||
+        (*ticket & LW_ADMIT_LINE && !would_wait(offer)))
+        return admit_under_lock(offer, standing, ticket);
+    return NO_ROOM;
+}
+
+/* Accepted work has used the room since, but the place was promised: it waits as such work does. */
+static lw_status enter_on_held_place(struct lw_offer *offer)
+{
+    lw_entry plain = offer->entry;
+    if (!lw_offer_box(offer))
+        return LW_NO_MEMORY;
+    /* From here on its place in a strand's share goes with the task. */
+    offer->has_share = false;
+    lw_status status = lw_lane_accept(lw_entry_task(&offer->entry), offer->list);
+    if (status != LW_OK)
+        lw_offer_unbox(offer, plain);
+    return status == LW_OK ? LW_OK : LW_CLOSED;
+}
+
+lw_status lw_offer_try(struct lw_offer *offer)
+{
+    uint64_t ticket;
+    enum grant grant = admit_offer(offer, &ticket);
+    if (lw_unlikely(grant != ROOM))
+        return grant == HELD_PLACE ? enter_on_held_place(offer)
+               : grant == SHUT     ? LW_CLOSED
+                                   : LW_REJECTED;
+    if (!lw_offer_deliver(offer, ticket))
+        lw_lane_room_freed(offer->lane, lw_release(&offer->lane->admission), offer->list);
+    return LW_OK;
+}
+
+static void give_up_share(struct lw_offer *offer)
+{
+    if (offer->strand && offer->has_share)
+        lw_lane_strand(offer->strand)->unreserve(offer->strand, offer->list);
+}
+
+static lw_status drop_newcomer(struct lw_offer *offer)
+{
+    give_up_share(offer);
+    lw_count(&offer->lane->counts.dropped_newest);
+    lw_entry_refuse(offer->lane, &offer->entry, offer->list);
+    return LW_OK;
+}
+
+/* The lane is full, or the strand that the offer names has had its share. */
+static lw_status apply_policy(struct lw_offer *offer)
+{
+    lw_policy policy = offer->may_apply_policy ? lw_lane_policy(offer->lane) : LW_REJECT;
+    if (policy == LW_DROP_NEWEST)
+        return drop_newcomer(offer);
+    if (policy == LW_DROP_LOWEST && offer->has_share)
+        return lw_lane_evict_for(offer);
+    if (policy != LW_CALLER_RUNS && policy != LW_BLOCK)
+        return LW_REJECTED;
+    if (lw_thread_is_main())
+        return LW_MAIN_THREAD_BLOCKED;
+    /* A strand's task cannot run out of turn, so its producer is slowed by waiting instead. */
+    if (policy == LW_BLOCK || offer->strand)
+        return lw_lane_block(offer);
+    lw_run_on_caller(offer);
+    return LW_OK;
+}
+
+static void count_refusal(lw_lane *lane, lw_status status)
+{
+    struct lw_domain *domain = lw_lane_domain(lane);
+    lw_count(&lane->counts.rejected);
+    /* A job that wanted to go on has been cut short. */
+    if (status == LW_CLOSED && lw_domain_phase(domain) == LW_PHASE_DISCARDING &&
+        lw_thread_works_for(domain))
+        lw_domain_count_discard(domain);
+}
+
+lw_status lw_offer_make(struct lw_offer *offer)
+{
+    offer->has_share = !offer->strand || lw_lane_strand(offer->strand)->reserve(offer->strand);
+    lw_status status = offer->has_share ? lw_offer_try(offer)
+                       : lw_domain_welcomes_caller(lw_lane_domain(offer->lane)) ? LW_REJECTED
+                                                                                : LW_CLOSED;
+    if (lw_unlikely(status == LW_REJECTED))
+        status = apply_policy(offer);
+    if (lw_unlikely(status != LW_OK)) {
+        give_up_share(offer);
+        count_refusal(offer->lane, status);
+    }
+    return status;
+}
+
+lw_status lw_task_offer(struct lw_task *task, bool may_apply_policy, struct lw_worklist *list)
+{
+    if (lw_domain_is_forked(lw_task_domain(task)))
+        return LW_CLOSED;
+    task->flags |= LW_TASK_BEGINS_JOB;
+    lw_job_begin(task);
+    lw_status status =
+        lw_offer_make(&(struct lw_offer){.lane = lw_lane_root(task->lane),
+                                         .strand = lw_lane_strand(task->lane) ? task->lane : NULL,
+                                         .level = task->level,
+                                         .entry = lw_entry_of_task(task),
+                                         .may_apply_policy = may_apply_policy,
+                                         .list = list});
+    if (lw_unlikely(status != LW_OK))
+        lw_store(&task->origin, &lw_refused, LW_RELAXED);
+    return status;
+}
+
+lw_status lw_task_submit(struct lw_task *task, bool may_be_repost, struct lw_worklist *list)
+{
+    struct lw_task *leader = lw_job_leader();
+    lw_lane *lane = lw_lane_root(task->lane);
+    if (leader && lw_task_origin_lane(leader)) {
+        task->flags |= LW_TASK_SLOWS_JOB;
+        lw_job_join(task, leader);
+        return lw_lane_accept_or_count(task, list);
+    }
+    if (may_be_repost && lw_unlikely(lw_lane_takes_repost(lane, (uintptr_t)task->fn.run)))
+        return lw_lane_accept_repost(task, list);
+    lw_status status = lw_task_offer(task, true, list);
+    if (leader && status == LW_OK)
+        lw_job_adopt(leader, lane);
+    return status;
+}

@@ -1,0 +1,360 @@
+/* The one place where work runs: on a worker, on a caller under CALLER_RUNS, or wherever a task
+ * without a lane is set off. What follows the call is a cleanup, so it is the same when a C++
+ * exception or pthread_exit leaves users' code; the task has then failed, as cancelled. */
+#include "lane/state.h"
+
+#include <laneway/lane.h>
+
+/* One in this many items is timed, once as many have been. */
+enum { ITEM_SAMPLING = 64 };
+
+/* Timing */
+
+static inline void begin_timing(lw_worker *worker, uint64_t weight)
+{
+    if (lw_unlikely(weight))
+        lw_store(&worker->started, lw_ticks(), LW_RELAXED);
+}
+
+static uint64_t record_run_time(lw_worker *worker, uint64_t weight)
+{
+    uint64_t started = lw_load(&worker->started, LW_RELAXED);
+    int64_t ran = (int64_t)(lw_ticks() - started);
+    lw_count_alone(&worker->run_times[lw_histogram_bucket(ran > 0 ? (uint64_t)ran : 0)], weight);
+    lw_store(&worker->started, 0, LW_RELAXED);
+    return started;
+}
+
+static inline void end_timing(lw_worker *worker, uint64_t weight)
+{
+    if (lw_likely(!weight))
+        return;
+    worker->last_wait = lw_entry_age(&worker->entry, record_run_time(worker, weight));
+    lw_count_alone(&worker->wait_times[lw_histogram_bucket(worker->last_wait)], weight);
+}
+
+/* worker is NULL on a caller. */
+static inline void count_ending(lw_lane *lane, lw_worker *worker, bool late, int error)
+{
+    if (lw_likely(worker && !late)) {
+        lw_count_alone(error ? &worker->failed : &worker->completed, 1);
+        return;
+    }
+    struct lw_tally *tally = lw_tally_of(lane, late);
+    lw_count(error ? &tally->failed : &tally->completed);
+}
+
+/* Calls */
+
+/* In place of worker->task while shutdown is cancelling it. */
+static struct lw_task borrowed_task;
+
+struct call {
+    struct lw_task *task;
+    lw_worker *worker;   /* NULL unless it has taken the task */
+    lw_lane *counted_on; /* NULL if the task has no lane, or counts its own items */
+    struct lw_worklist *list;
+    struct lw_role outer;
+    lw_result result;
+    bool is_shown; /* in worker->task */
+};
+
+static void stop_showing(lw_worker *worker, struct lw_task *task)
+{
+    unsigned attempts = 0;
+    /* Acquire: pairs with the store in lw_lane_cancel_running(). */
+    for (struct lw_task *expected = task;
+         !lw_cas(&worker->task, &expected, NULL, LW_ACQUIRE, LW_RELAXED) &&
+         !lw_domain_is_forked(worker->lane->head.domain);
+         expected = task)
+        lw_back_off(&attempts);
+}
+
+static inline void end_call(struct call *call)
+{
+    struct lw_task *task = call->task;
+    if (call->worker && call->counted_on)
+        end_timing(call->worker, lw_entry_weight(&call->worker->entry));
+    if (call->is_shown)
+        stop_showing(call->worker, task);
+    /* Counted first, so that whoever the result wakes finds it in the metrics. */
+    if (call->counted_on)
+        count_ending(call->counted_on, call->worker, lw_task_is_late(task), call->result.error);
+    lw_this_thread.role = call->outer;
+    task->kind->finish(task, call->result, call->list);
+}
+
+static inline void call_task(struct lw_task *task, lw_worker *worker, lw_lane *counted_on,
+                             struct lw_worklist *list)
+{
+    LW_CHECK(lw_holds_no_lock());
+    struct lw_role *role = &lw_this_thread.role;
+    __attribute__((cleanup(end_call))) struct call call = {
+        .task = task,
+        .worker = worker,
+        .counted_on = task->kind->is_guest ? NULL : counted_on,
+        .list = list,
+        .outer = *role,
+        .result = {.error = LW_CANCELLED},
+        .is_shown =
+            worker && (task->kind->cancel || task->kind->subject || task->lane != worker->lane)};
+    lw_role_take_on(task);
+    role->task = task;
+    if (worker && role->lane)
+        role->lane = task->lane;
+    /* Release: pairs with the compare-and-set in lw_lane_cancel_running(). Unmodelled: in every
+     * check, shutdown's look at the worker's activity has already ordered the same writes. */
+    if (call.is_shown)
+        lw_store(&worker->task, task, LW_RELEASE);
+    if (worker && call.counted_on) {
+        lw_store(&worker->function, (uintptr_t)task->fn.run, LW_RELAXED);
+        begin_timing(worker, lw_entry_weight(&worker->entry));
+    }
+    if (counted_on)
+        lw_this_thread.own_function = (uintptr_t)task->fn.run;
+    lw_this_thread.fresh_ref = NULL;
+    call.result = task->kind->call(task, worker);
+}
+
+void lw_task_call_free(const struct lw_task *task, lw_free_fn fn, void *pointer)
+{
+    LW_CHECK(lw_holds_no_lock());
+    if (!fn)
+        return;
+    LW_RESTORE_ROLE_AFTER_SCOPE;
+    lw_role_take_on(task);
+    fn(pointer);
+}
+
+/* False if the task has been listed until its job's submits have room, or dropped. */
+static bool passes_its_job(struct lw_task *task, struct lw_worklist *list)
+{
+    if (lw_likely(!task->kind->leads_job || !lw_job_is_held_back(task)))
+        return true;
+    enum lw_passage passage = lw_job_pass(task);
+    if (passage != LW_TOO_LATE)
+        return passage == LW_PASSED;
+    if (lw_task_has_lane(task))
+        lw_count(&lw_tally_of(lw_lane_root(task->lane), lw_task_is_late(task))->cancelled);
+    task->kind->drop(task, LW_CANCELLED, list);
+    return false;
+}
+
+static void call_here(struct lw_step *step, struct lw_worklist *list)
+{
+    struct lw_task *task = lw_task_of_step(step);
+    if (!lw_task_move(task, LW_RUNNING))
+        task->kind->drop(task, LW_CANCELLED, list);
+    else if (passes_its_job(task, list))
+        call_task(task, NULL, NULL, list);
+}
+
+void lw_task_run_here(struct lw_task *task, struct lw_worklist *list)
+{
+    lw_worklist_add_call(list, &task->step, call_here);
+}
+
+/* On a caller */
+
+struct caller_run {
+    struct lw_offer *offer;
+    struct lw_role outer;
+    uintptr_t outer_function;
+};
+
+static void end_run_on_caller(struct caller_run *run)
+{
+    lw_lane *lane = run->offer->lane;
+    const lw_entry *entry = &run->offer->entry;
+    if (!lw_entry_task(entry)) {
+        count_ending(lane, NULL, false, LW_OK);
+        lw_entry_free_arg(lane, entry);
+    }
+    lw_count(&lane->counts.caller_ran);
+    lw_this_thread.role = run->outer;
+    lw_this_thread.own_function = run->outer_function;
+    lw_worklist_run(run->offer->list);
+    /* Seq_cst: pairs with lw_lane_is_idle(); it sees this, or we see LW_SIGN_IDLE_WANTED. */
+    lw_fetch_sub(&lane->counts.on_callers, 1, LW_SEQ_CST);
+    lw_lane_check_idle(lane, run->offer->list);
+    lw_worklist_run(run->offer->list);
+}
+
+void lw_run_on_caller(struct lw_offer *offer)
+{
+    lw_lane *lane = offer->lane;
+    struct lw_task *task = lw_entry_task(&offer->entry);
+    lw_fetch_add(&lane->counts.on_callers, 1, LW_RELAXED);
+    __attribute__((cleanup(end_run_on_caller), unused)) struct caller_run run = {
+        offer, lw_this_thread.role, lw_this_thread.own_function};
+    if (task) {
+        lw_count_offered(lane, task);
+        (void)lw_task_move(task, LW_RUNNING); /* nobody has seen it, to cancel it */
+        call_task(task, NULL, lane, offer->list);
+        return;
+    }
+    lw_count(&lane->counts.first.offered);
+    lw_this_thread.role.task = NULL;
+    lw_this_thread.role.works_for = lane->head.domain;
+    lw_this_thread.own_function = offer->entry.word[0];
+    lw_entry_function (&offer->entry)(lw_entry_arg(&offer->entry));
+}
+
+/* On a worker */
+
+static inline void end_post(lw_worker *const *running)
+{
+    lw_worker *worker = *running;
+    end_timing(worker, lw_entry_weight(&worker->entry));
+    lw_count_alone(&worker->completed, 1);
+    lw_free_fn free_arg = lw_entry_free_fn(&worker->entry);
+    if (free_arg)
+        free_arg(lw_entry_arg(&worker->entry));
+}
+
+static inline void run_post(lw_worker *worker)
+{
+    const lw_entry *entry = &worker->entry;
+    lw_store(&worker->function, entry->word[0], LW_RELAXED);
+    lw_this_thread.own_function = entry->word[0];
+    begin_timing(worker, lw_entry_weight(entry));
+    __attribute__((cleanup(end_post), unused)) lw_worker *const running = worker;
+    lw_entry_function(entry)(lw_entry_arg(entry));
+}
+
+struct turn {
+    lw_worker *worker;
+    lw_lane *named;
+    uintptr_t timed_function; /* 0 unless the task has a deadline */
+    uint64_t began;           /* lw_now, for that or for a refusal */
+    bool is_refusal;
+};
+
+/* A strand's next task starts only after all that this one set off here. */
+static inline void end_turn(struct turn *turn)
+{
+    lw_lane *lane = turn->worker->lane;
+    struct lw_worklist *list = &turn->worker->left;
+    if (lw_unlikely(turn->timed_function))
+        lw_lane_note_run_time(lane, turn->timed_function, lw_now() - turn->began);
+    lw_worklist_run(list);
+    if (lw_unlikely(turn->is_refusal))
+        lw_aside_charge_refusal(lane, turn->began);
+    if (lw_unlikely(turn->named != lane) && !lw_domain_is_forked(lane->head.domain)) {
+        lw_strands_end(turn->named, list);
+        lw_worklist_run(list);
+    }
+}
+
+static void shed_task(lw_lane *lane, struct lw_task *task, struct lw_worklist *list)
+{
+    if (!(task->flags & LW_TASK_BEGINS_JOB))
+        lw_task_note_waste(task);
+    lw_count(&lw_tally_of(lane, lw_task_is_late(task))->cancelled);
+    lw_count(&lane->counts.shed);
+    task->kind->drop(task, LW_TIMED_OUT, list);
+}
+
+__attribute__((noinline)) static void run_task(lw_worker *worker, struct lw_task *task)
+{
+    lw_lane *lane = worker->lane;
+    struct lw_worklist *list = &worker->left;
+    __attribute__((cleanup(end_turn))) struct turn turn = {
+        .worker = worker, .named = task->lane, .is_refusal = lw_task_is_refused(task)};
+    if (lw_unlikely(turn.named != lane))
+        lw_strands_start(turn.named, !lw_task_is_weightless(task), list);
+    lw_worklist_run(list);
+
+    bool has_deadline = lw_load(&task->deadline, LW_RELAXED) != LW_FOREVER;
+    if (lw_unlikely(has_deadline || turn.is_refusal))
+        turn.began = lw_now();
+    if (lw_unlikely(has_deadline) && lw_lane_sheds(worker, task, turn.began)) {
+        shed_task(lane, task, list);
+    } else if (passes_its_job(task, list)) {
+        turn.timed_function = has_deadline ? (uintptr_t)task->fn.run : 0;
+        call_task(task, worker, lane, list);
+    }
+}
+
+/* False if the entry is not to run. */
+__attribute__((noinline)) static bool attend_to_lane(lw_worker *worker)
+{
+    struct lw_task *task = worker->skips ? NULL : lw_entry_task(&worker->entry);
+    bool cuts_off = !worker->skips && worker->discards && !(task && task->kind->is_callback);
+    bool runs = !worker->skips && !cuts_off;
+    worker->skips = worker->discards = false;
+    lw_lane_room_freed(worker->lane, worker->released, &worker->left);
+    if (cuts_off)
+        lw_entry_cut_off(worker->lane, &worker->entry, &worker->left);
+    lw_worklist_run(&worker->left);
+    return runs;
+}
+
+bool lw_worker_run(lw_worker *worker)
+{
+    if (lw_unlikely(worker->released & LW_COUNT_FLAGS || worker->skips || worker->discards) &&
+        !attend_to_lane(worker))
+        return false;
+    if (lw_entry_task(&worker->entry))
+        run_task(worker, lw_entry_task(&worker->entry));
+    else
+        run_post(worker);
+    return true;
+}
+
+void lw_lane_cancel_running(lw_lane *lane, struct lw_worklist *list)
+{
+    LW_EACH_WORKER (worker, lane) {
+        struct lw_task *task = lw_load(&worker->task, LW_RELAXED);
+        /* Acquire: pairs with the store in call_task(). Unmodelled: as there. */
+        if (!task || !lw_cas(&worker->task, &task, &borrowed_task, LW_ACQUIRE, LW_RELAXED))
+            continue;
+        struct lw_task *subject = lw_task_subject(task);
+        if (subject->kind->cancel && subject->kind->cancel(subject, list) && !task->kind->is_repeat)
+            lw_domain_count_discard(lane->head.domain);
+        for (lw_lane *strand = task->lane; strand != lane; strand = lw_lane_parent(strand))
+            lw_lane_strand(strand)->discard(strand, list);
+        /* Release: pairs with stop_showing(), after which the task may be freed. */
+        lw_store(&worker->task, task, LW_RELEASE);
+    }
+}
+
+/* Items */
+
+void lw_item_offer(lw_worker *worker, lw_lane *lane, bool late)
+{
+    lane = lw_lane_root(lane);
+    if (lw_likely(worker && worker->lane == lane && !late))
+        lw_count_alone(&worker->items_offered, 1);
+    else
+        lw_count(&lw_tally_of(lane, late)->offered);
+}
+
+void lw_item_drop(lw_lane *lane, bool late)
+{
+    lw_count(&lw_tally_of(lw_lane_root(lane), late)->cancelled);
+}
+
+void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation, bool may_time)
+{
+    lw_store(&worker->function, (uintptr_t)fn.run, LW_RELAXED);
+    lw_this_thread.role.generation = generation;
+    lw_this_thread.fresh_ref = NULL;
+    uint64_t number = worker->items++;
+    worker->item_weight = number < ITEM_SAMPLING ? 1 : number % ITEM_SAMPLING ? 0 : ITEM_SAMPLING;
+    worker->item_weight *= may_time;
+    begin_timing(worker, worker->item_weight);
+}
+
+void lw_item_end(lw_worker *worker, int error)
+{
+    if (lw_unlikely(worker->item_weight))
+        (void)record_run_time(worker, worker->item_weight);
+    count_ending(worker->lane, worker, lw_this_thread.role.generation >= LW_LATE, error);
+}
+
+int lw_worker_index(void)
+{
+    const lw_worker *worker = lw_this_thread.role.worker;
+    return worker ? (int)worker->index : -1;
+}

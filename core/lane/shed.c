@@ -1,0 +1,106 @@
+/* Not starting work that would miss its deadline. With no backlog everything is tried. With one, a
+ * task is shed for either of two reasons.
+ *
+ * It is hopeless: it has less time left than its function has lately needed at the least. Some of
+ * these are tried all the same, so that the estimate recovers after an outage.
+ *
+ * It has waited too long on an overloaded lane. Shedding only the hopeless would leave every task
+ * starting at the last possible moment, and most would miss. So a job is not begun once it has used
+ * more than a part of its time in the queue. That part shrinks whenever work is wasted on a job
+ * that began here, at any of its stages, and grows slowly otherwise; it needs no knowledge of how
+ * long tasks or chains take. The newer work behind keeps the workers busy.
+ *
+ * All of this is relaxed: a race only blurs an estimate. */
+#include "lane/state.h"
+
+enum {
+    WHOLE = 1 << 16, /* of a job's time; haste is the part that it must have left */
+    MOST_HASTE = WHOLE - WHOLE / 16,
+    HASTE_FOR_WASTE = 16,     /* waste takes one part in this many from the allowed wait */
+    STARTS_FOR_A_WASTE = 128, /* so many starts give that back */
+    DOUBTFUL_FOR_A_TRY = 16,
+    ESTIMATE_INERTIA = 8
+};
+
+static unsigned estimate_slot(uintptr_t function)
+{
+    return (unsigned)(function * UINT64_C(0x9E3779B97F4A7C15) >> (64 - LW_ESTIMATE_BITS));
+}
+
+static uint64_t least_run_time(struct lw_shedder *shedder, uintptr_t function)
+{
+    unsigned slot = estimate_slot(function);
+    return lw_load(&shedder->estimates[slot].function, LW_RELAXED) == function
+               ? lw_load(&shedder->estimates[slot].least_ns, LW_RELAXED)
+               : 0;
+}
+
+/* It falls at once and rises slowly, so that it stays near the quickest of uneven runs. */
+void lw_lane_note_run_time(lw_lane *lane, uintptr_t function, uint64_t ns)
+{
+    struct lw_shedder *shedder = &lane->shedder;
+    uint64_t least = least_run_time(shedder, function);
+    unsigned slot = estimate_slot(function);
+    lw_store(&shedder->estimates[slot].least_ns,
+             ns < least ? ns : least + (ns - least) / ESTIMATE_INERTIA, LW_RELAXED);
+    lw_store(&shedder->estimates[slot].function, function, LW_RELAXED);
+}
+
+void lw_task_note_waste(struct lw_task *task)
+{
+    lw_lane *origin = lw_task_origin_lane(task);
+    if (!origin)
+        return;
+    uint32_t haste = lw_load(&origin->shedder.haste, LW_RELAXED);
+    haste += (WHOLE - haste) / HASTE_FOR_WASTE;
+    lw_store(&origin->shedder.haste, haste < MOST_HASTE ? haste : MOST_HASTE, LW_RELAXED);
+}
+
+static uint64_t ns_waited(lw_worker *worker)
+{
+    if (lw_entry_weight(&worker->entry))
+        worker->last_wait = lw_entry_age(&worker->entry, lw_ticks());
+    if (worker->ns_per_cycle == 0)
+        worker->ns_per_cycle = lw_ns_per_tick();
+    return (uint64_t)((double)worker->last_wait * worker->ns_per_cycle);
+}
+
+static bool has_waited_too_long(struct lw_shedder *shedder, uint64_t waited, uint64_t left,
+                                uint64_t now)
+{
+    uint32_t haste = lw_load(&shedder->haste, LW_RELAXED);
+    double whole = (double)waited + (double)left;
+    /* A burst that has not yet outlasted one job's time may well be served in time. */
+    bool is_overloaded = (double)(now - lw_load(&shedder->backlog_began, LW_RELAXED)) >= whole / 2;
+    if (is_overloaded && (double)left * WHOLE < whole * haste)
+        return true;
+    uint32_t easing = (WHOLE - haste) / (HASTE_FOR_WASTE * STARTS_FOR_A_WASTE) + 1;
+    if (haste)
+        lw_store(&shedder->haste, haste > easing ? haste - easing : 0, LW_RELAXED);
+    return false;
+}
+
+bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
+{
+    lw_lane *lane = worker->lane;
+    struct lw_shedder *shedder = &lane->shedder;
+    uint64_t deadline = lw_load(&task->deadline, LW_RELAXED);
+    uint64_t left = deadline > now ? deadline - now : 0;
+    uint64_t waited = ns_waited(worker);
+    bool has_backlog =
+        lw_admission_occupancy(&lane->admission) || lw_load(&lane->counts.listed, LW_RELAXED);
+    /* Whatever was queued when we last looked has gone, if this task came since. */
+    uint64_t arrived = now > waited ? now - waited : 0;
+    if (!has_backlog || arrived > lw_load(&shedder->last_look, LW_RELAXED))
+        lw_store(&shedder->backlog_began, has_backlog ? arrived : now, LW_RELAXED);
+    lw_store(&shedder->last_look, now, LW_RELAXED);
+    if (!has_backlog)
+        return false;
+    if (!left)
+        return true;
+    if (left < least_run_time(shedder, (uintptr_t)task->fn.run) &&
+        (waited > left ||
+         (lw_fetch_add(&shedder->doubtful, 1, LW_RELAXED) + 1) % DOUBTFUL_FOR_A_TRY))
+        return true;
+    return task->flags & LW_TASK_BEGINS_JOB && has_waited_too_long(shedder, waited, left, now);
+}

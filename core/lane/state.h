@@ -1,0 +1,522 @@
+/* A lane's state, and what its files ask of one another. No other folder includes this.
+ *
+ * A post that finds room, and the take that follows, use no lock. Everything rarer (waiting,
+ * eviction, reload, shutdown) holds the lane's lock. A lane lives as long as its domain's memory.
+ *
+ * Where work can be:
+ *
+ *     the FIFOs        with room of its own
+ *     the waiting list accepted, and next to get room
+ *     set aside        without room, and taken from there: see aside.c
+ *     the line         not accepted yet: blocked producers, and watchers for room
+ */
+#ifndef LW_LANE_STATE_H
+#define LW_LANE_STATE_H
+
+#include "base/lock.h"
+#include "lane/admission.h"
+#include "lane/entry.h"
+#include "lane/lane.h"
+#include "lane/sampler.h"
+#include "lane/worker.h"
+
+#include <laneway/histogram.h>
+#include <laneway/registry.h>
+
+/* The word that a worker reads before each take. */
+enum {
+    LW_SIGN_LEVELS = (1 << LW_PRIORITY_COUNT) - 1, /* a bit for each level ever used */
+    LW_SIGN_LOCKED = 1 << 5,      /* nobody is in a FIFO's pop without the lane's lock */
+    LW_SIGN_ASIDE = 1 << 6,       /* something is set aside, so take under the lock */
+    LW_SIGN_IDLE_WANTED = 1 << 7, /* on finding nothing, see if the lane is idle */
+    LW_SIGN_EPOCH_ONE = 1 << 8    /* the rest count changes of settings */
+};
+
+enum lw_activity {
+    LW_WORKER_IDLE,
+    LW_WORKER_TAKING, /* may be inside a FIFO without the lane's lock */
+    LW_WORKER_RUNNING
+};
+
+/* A worker's place in its lane. Threads come and go with reloads; the place, with its figures,
+ * stays until the domain is freed. */
+struct lw_worker {
+    /* The worker's own. */
+    lw_lane *lane;
+    lw_entry entry;          /* taken, and not yet run */
+    uint64_t released;       /* what lw_release found when it was taken */
+    uint32_t epoch;          /* the lane's, when the worker last read its settings */
+    bool skips;              /* the entry had been cancelled */
+    bool discards;           /* shutdown has given up on the entry */
+    struct lw_worklist left; /* by the take, for the run */
+    uint64_t last_wait;      /* of a timed task, in cycles */
+    double ns_per_cycle;     /* 0 until it is needed */
+    uint64_t drain_until;    /* the main lane's; 0 on any other */
+    uint64_t items, item_weight;
+
+    /* Written by the worker, read by anyone. */
+    LW_ATOMIC(int) activity;
+    LW_ATOMIC(uint64_t) items_offered, completed, failed; /* first work only */
+    LW_ATOMIC(uintptr_t) function;
+    LW_ATOMIC(uint64_t) started;      /* lw_ticks; 0 if this task is not timed */
+    LW_ATOMIC(struct lw_task *) task; /* the one being run, for shutdown to cancel */
+    LW_ATOMIC(pid_t) tid;
+
+    /* Seldom written. */
+    alignas(LW_CACHE_LINE) LW_ATOMIC(lw_worker *) next;
+    unsigned index;
+    bool occupied;  /* under the lane's lock: a thread has this place and has not chosen to leave */
+    bool confirmed; /* under the lane's lock: a reload that wants that thread has succeeded */
+    bool is_inside; /* under the lane's lock: the pool */
+    bool joinable;  /* reload and shutdown only */
+    pthread_t thread;
+    LW_ATOMIC(unsigned) waits;
+
+    /* Written by the worker, in cycles. */
+    LW_ATOMIC(uint64_t) wait_times[LW_HISTOGRAM_BUCKETS];
+    LW_ATOMIC(uint64_t) run_times[LW_HISTOGRAM_BUCKETS];
+};
+
+/* Neither of these is freed before the lane is, because a producer may still be inside one after
+ * its task has run. A reload reuses them, so there are at most a few for each backend. */
+struct lw_fifo_set {
+    struct lw_fifo_set *next;
+    const lw_queue_backend *backend;
+    size_t capacity;
+    lw_fifo fifos[LW_PRIORITY_COUNT];
+};
+
+struct lw_pool {
+    struct lw_pool *next;
+    const lw_pool_backend *backend;
+    void (*notify)(void *self, size_t count);
+    void *self;
+};
+
+/* Under the lane's lock. */
+struct lw_staffing {
+    unsigned threads; /* how many may be inside the pool; workers from this index up leave... */
+    unsigned keep;    /* ...unless below this, which a reload raises while it may yet fail */
+    unsigned inside;  /* the pool, under these settings or earlier ones */
+    uint64_t spin_ns;
+    int first_place;      /* in the domain's topology; negative if not pinned */
+    unsigned standing_by; /* parked on changes */
+    LW_ATOMIC(uint32_t) changes;
+};
+
+struct lw_tally {
+    LW_ATOMIC(uint64_t) offered, completed, failed, cancelled, evicted;
+};
+
+/* What no worker counts. A task is offered once: by the admitted count or, if it is late or was
+ * listed first, by a tally; any other admission of it is also counted as readmitted. */
+struct lw_lane_counts {
+    struct lw_tally first, late;
+    LW_ATOMIC(uint64_t) readmitted;
+    LW_ATOMIC(uint64_t) rejected, dropped_newest; /* both offered and ended */
+    LW_ATOMIC(uint64_t) caller_ran, shed;         /* parts of the above */
+
+    /* How many there are now. */
+    LW_ATOMIC(uint64_t) listed;   /* on any list of the lane, its strands or a job */
+    LW_ATOMIC(uint64_t) refusals; /* of those, for refused jobs */
+    LW_ATOMIC(uint64_t) blocked, on_callers;
+};
+
+/* Under the lane's lock, but for reading the atomics. */
+struct lw_aside {
+    struct lw_dlist displaced[LW_PRIORITY_COUNT];
+    struct lw_dlist guests[LW_PRIORITY_COUNT];
+    struct lw_dlist refusals[LW_PRIORITY_COUNT];
+    unsigned guests_turn; /* a bit for each level */
+    uint64_t arrivals;
+    LW_ATOMIC(uint32_t) levels; /* a bit for each that has something */
+    LW_ATOMIC(uint64_t) count;
+    LW_ATOMIC(uint64_t) refusals_resume; /* lw_now; written by whoever ran one */
+};
+
+/* Under the lane's lock, but for reading the atomics. See line.c. */
+struct lw_line {
+    struct lw_dlist levels[LW_PRIORITY_COUNT];
+    unsigned producers;
+    unsigned passers; /* producers that pressure does not hold back */
+    unsigned timed;   /* producers that will wake if the pace drops */
+
+    LW_ATOMIC(uint32_t) turn; /* posts that a producer may make when it is served */
+    uint32_t next_turn, round_left;
+    int64_t promised; /* room for producers that have been served, and are not yet awake */
+    uint64_t pace_since, pace_released;
+    double pace; /* releases a nanosecond */
+
+    LW_ATOMIC(uint32_t) held; /* places, for watchers that have been answered */
+    uint32_t held_longest;    /* the part of those that ends at held_until */
+    uint64_t held_until;
+    struct lw_producer *minder; /* the one that will wake then */
+};
+
+enum { LW_AGE_MARKS = 32 };
+
+/* Under the lane's lock. See age.c. */
+struct lw_age {
+    uint64_t limit_ns; /* 0 for none */
+    unsigned oldest, count;
+    struct {
+        uint64_t ticket, time;
+    } marks[LW_AGE_MARKS];
+};
+
+enum { LW_ESTIMATE_BITS = 6 };
+
+/* Written by workers, only for tasks that have deadlines. See shed.c. */
+struct lw_shedder {
+    LW_ATOMIC(uint32_t) haste, doubtful;
+    LW_ATOMIC(uint64_t) backlog_began, last_look;
+    struct {
+        LW_ATOMIC(uintptr_t) function;
+        LW_ATOMIC(uint64_t) least_ns;
+    } estimates[1 << LW_ESTIMATE_BITS];
+};
+
+struct lw_lane {
+    /* Read with each task, and seldom written. */
+    struct lw_lane_head head;
+    LW_ATOMIC(uint32_t) signs;
+    LW_ATOMIC(int) policy;
+    LW_ATOMIC(struct lw_pool *) pool;
+    LW_ATOMIC(bool) has_had_accepted_work;
+    bool is_main;
+    struct lw_origin origin;
+    lw_fifo fifos[LW_PRIORITY_COUNT]; /* replaced only while nobody can be about to use them */
+
+    struct lw_admission admission;
+    alignas(LW_CACHE_LINE) struct lw_sampler sampler;
+    LW_ATOMIC(bool) drains_fast; /* when a producer last waited for it */
+    alignas(LW_CACHE_LINE) struct lw_lane_counts counts;
+    alignas(LW_CACHE_LINE) struct lw_shedder shedder;
+
+    alignas(LW_CACHE_LINE) pthread_mutex_t lock;
+    enum lw_lane_phase phase;
+    struct lw_dlist waiting[LW_PRIORITY_COUNT];
+    size_t waiting_count;
+    struct lw_aside aside;
+    struct lw_line line;
+    struct lw_age age;
+    struct lw_dlist idle_watchers;
+    unsigned announcing_idle; /* workers that are setting off what idle watchers led to */
+    bool lists_hold_only_callbacks;
+    uint64_t first_ended_seen, stalled_ns; /* shutdown's */
+    struct lw_staffing staffing;
+    struct lw_fifo_set *fifo_set;
+    struct lw_pool *pools;
+    struct lw_step relief; /* belongs to whoever sets relief_is_due */
+    LW_ATOMIC(bool) relief_is_due;
+    struct lw_log_limit lost_refusals, own_posts;
+
+    /* Written by reload. */
+    LW_ATOMIC(lw_lane *) next;
+    LW_ATOMIC(lw_worker *) workers;
+    LW_ATOMIC(bool) configured;
+    LW_ATOMIC(uint64_t) block_ns;
+    struct lw_fifo_set *fifo_sets;
+    char name[LW_LANE_NAME_SIZE];
+};
+
+static inline void lw_lane_lock(lw_lane *lane)
+{
+    lw_lock(&lane->lock, LW_RANK_LANE);
+}
+
+static inline void lw_lane_unlock(lw_lane *lane)
+{
+    lw_unlock(&lane->lock, LW_RANK_LANE);
+}
+
+static inline lw_policy lw_lane_policy(lw_lane *lane)
+{
+    return (lw_policy)lw_load(&lane->policy, LW_RELAXED);
+}
+
+static inline int64_t lw_lane_capacity(lw_lane *lane)
+{
+    return lw_load(&lane->admission.capacity, LW_RELAXED);
+}
+
+static inline void lw_count(LW_ATOMIC(uint64_t) *counter)
+{
+    /* Release: pairs with read_count() in inspect.c, which sees a task offered before ended. */
+    lw_fetch_add(counter, 1, LW_RELEASE);
+}
+
+/* For a counter that one thread writes. */
+static inline void lw_count_alone(LW_ATOMIC(uint64_t) *counter, uint64_t amount)
+{
+    /* Release: as for lw_count(). */
+    lw_store(counter, lw_load(counter, LW_RELAXED) + amount, LW_RELEASE);
+}
+
+static inline struct lw_tally *lw_tally_of(lw_lane *lane, bool late)
+{
+    return late ? &lane->counts.late : &lane->counts.first;
+}
+
+/* For a task that has no admission to count it. */
+static inline void lw_count_offered(lw_lane *lane, struct lw_task *task)
+{
+    if (task->flags & LW_TASK_COUNTED)
+        return;
+    task->flags |= LW_TASK_COUNTED;
+    lw_count(&lw_tally_of(lane, lw_task_is_late(task))->offered);
+}
+
+/* For work that has just been admitted; task is NULL for a plain post. A closed lane does this
+ * under its lock, so that lw_lane_progress never takes late work for first work. */
+static inline void lw_count_admitted(lw_lane *lane, struct lw_task *task)
+{
+    if (task && lw_unlikely(task->flags & (LW_TASK_COUNTED | LW_LATE))) {
+        lw_count_offered(lane, task);
+        lw_count(&lane->counts.readmitted);
+    } else if (task) {
+        task->flags |= LW_TASK_COUNTED;
+    }
+}
+
+static inline lw_worker *lw_worker_after(lw_lane *lane, lw_worker *previous)
+{
+    /* Acquire: pairs with the store in add_worker(). */
+    return lw_load(previous ? &previous->next : &lane->workers, LW_ACQUIRE);
+}
+
+#define LW_EACH_WORKER(worker, lane)                                                               \
+    for (lw_worker * (worker) = lw_worker_after(lane, NULL); (worker);                             \
+         (worker) = lw_worker_after(lane, worker))
+
+void lw_fifo_push_patiently(const lw_fifo *fifo, const lw_entry *entry);
+
+static inline const lw_fifo *lw_lane_use_level(lw_lane *lane, int level)
+{
+    uint32_t bit = UINT32_C(1) << level;
+    /* Relaxed: a take that begins after this post, or a pop of its entry, is ordered after it. */
+    if (lw_unlikely(!(lw_load(&lane->signs, LW_RELAXED) & bit)))
+        lw_fetch_or(&lane->signs, bit, LW_RELAXED);
+    return &lane->fifos[level];
+}
+
+/* The entry must have room. */
+static inline void lw_lane_push(lw_lane *lane, int level, const lw_entry *entry)
+{
+    const lw_fifo *fifo = lw_lane_use_level(lane, level);
+    if (lw_unlikely(!fifo->push(fifo->self, entry)))
+        lw_fifo_push_patiently(fifo, entry);
+}
+
+static inline void lw_lane_notify(lw_lane *lane, size_t count)
+{
+    /* Acquire: pairs with the store in configure.c. If this is the old pool, we were admitted
+     * before the thaw, and workers enter the new one only after it. */
+    struct lw_pool *pool = lw_load(&lane->pool, LW_ACQUIRE);
+    pool->notify(pool->self, count);
+}
+
+/* For an entry that was admitted with this ticket. */
+static inline void lw_lane_enqueue(lw_lane *lane, int level, lw_entry *entry, uint64_t ticket)
+{
+    lw_sample(&lane->sampler, ticket, entry, 1);
+    lw_lane_push(lane, level, entry);
+    lw_lane_notify(lane, 1);
+}
+
+/* A listed task's entry, with the time stamp that it kept. */
+static inline lw_entry lw_entry_of_listed(struct lw_task *task)
+{
+    lw_entry entry = lw_entry_of_task(task);
+    entry.word[2] = task->time;
+    return entry;
+}
+
+/* The admission flags that stop this thread's new work. */
+static inline uint64_t lw_lane_barred(lw_lane *lane)
+{
+    bool has_turn = lw_this_thread.turn_left && lw_this_thread.turn_lane == lane &&
+                    lw_load(&lane->line.turn, LW_RELAXED) > 1;
+    return has_turn ? LW_COUNT_FLAGS & ~(uint64_t)LW_ADMIT_LINE : LW_COUNT_FLAGS;
+}
+
+/* After so many were admitted with this ticket, as lw_lane_barred allowed. */
+static inline void lw_spend_turn(uint64_t ticket, size_t count)
+{
+    uint32_t *left = &lw_this_thread.turn_left;
+    if (ticket & LW_ADMIT_LINE)
+        *left -= count < *left ? (uint32_t)count : *left;
+}
+
+/* offer.c */
+
+/* New work on its way in. */
+struct lw_offer {
+    lw_lane *lane;   /* a lane proper */
+    lw_lane *strand; /* the one that it names, or NULL */
+    int level;
+    lw_entry entry;
+    bool may_apply_policy;
+    bool has_share; /* a place in its strand's, if it names one */
+    struct lw_worklist *list;
+};
+
+/* On LW_OK the lane has taken it. Keep the domain. */
+lw_status lw_offer_make(struct lw_offer *offer);
+/* The same, but a full lane is LW_REJECTED, and a refusal is not counted. */
+lw_status lw_offer_try(struct lw_offer *offer);
+/* For an offer that has room. False if a strand has listed it, and the room is to be given back. */
+bool lw_offer_deliver(struct lw_offer *offer, uint64_t ticket);
+/* Makes a plain post a task, which lw_offer_unbox undoes if the lane does not take it after all. */
+bool lw_offer_box(struct lw_offer *offer);
+void lw_offer_unbox(struct lw_offer *offer, lw_entry plain);
+/* Pressure does not hold back what a flat_map function posts to the lane where its job began, since
+ * it may be the very worker that has to relieve that. The same goes for any stage or callback while
+ * its own lane has a waiting list. */
+enum lw_standing lw_lane_standing_of_caller(const lw_lane *lane);
+/* May this thread bring new work? Hold the lock. */
+bool lw_lane_welcomes_caller(const lw_lane *lane);
+/* Takes room for one entry, past the flags. Hold the lock. */
+bool lw_lane_admit(lw_lane *lane, enum lw_standing standing, struct lw_task *task,
+                   uint64_t *ticket);
+/* Is the running task posting its own function again? That is accepted work, once a run. */
+bool lw_lane_takes_repost(lw_lane *lane, uintptr_t function);
+
+/* accept.c */
+
+/* As lw_task_enter, but unless it returns LW_OK the caller still holds the task, and has to count
+ * it. Keep the domain. */
+lw_status lw_lane_accept(struct lw_task *task, struct lw_worklist *list);
+/* The same, but it counts a refusal. */
+lw_status lw_lane_accept_or_count(struct lw_task *task, struct lw_worklist *list);
+/* The same for a re-post, which presses on the lane whose task made it. */
+lw_status lw_lane_accept_repost(struct lw_task *task, struct lw_worklist *list);
+/* Gives room to the waiting list. Hold the lock, for these two. */
+void lw_lane_promote(lw_lane *lane, struct lw_worklist *list);
+bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task);
+
+/* pressure.c */
+
+/* What a listed task weighs on. */
+struct lw_burden {
+    lw_lane *listed_on, *presses_on;
+};
+
+/* Call it while the task is still ours, and lift the burden once the task shows somewhere else. */
+struct lw_burden lw_task_unlist(struct lw_task *task, struct lw_worklist *list);
+void lw_burden_lift(struct lw_burden burden, struct lw_worklist *list);
+
+/* strands.c: a task's way through the strands between the lane that it names and the root. */
+
+/* Starts at so many parents up. After LW_TOO_LATE it has left those that it had passed. */
+enum lw_passage lw_strands_pass(struct lw_task *task, unsigned nesting, struct lw_worklist *list);
+void lw_strands_start(lw_lane *named, bool took_share, struct lw_worklist *list);
+void lw_strands_end(lw_lane *named, struct lw_worklist *list);
+/* For a task that will not start, and has passed so many. */
+void lw_strands_leave(struct lw_task *task, unsigned passed, struct lw_worklist *list);
+
+/* line.c */
+
+/* Gives whatever room there is to those who wait for it. Hold the lock. */
+void lw_lane_serve(lw_lane *lane, struct lw_worklist *list);
+/* Acts on the flags that lw_release returned. Hold no lock. */
+void lw_lane_room_freed(lw_lane *lane, uint64_t released, struct lw_worklist *list);
+
+/* On a blocked thread's stack. */
+struct lw_producer {
+    struct lw_task task;
+    struct lw_offer *offer;
+    enum lw_standing standing;
+    bool does_accepted_work, is_timed;
+    uint32_t turn; /* what is left of its last; once served, of its new one */
+    int64_t promised;
+    LW_ATOMIC(uint32_t) verdict;
+};
+
+extern const struct lw_task_kind lw_producer_kind;
+
+enum lw_verdict { LW_UNDECIDED, LW_NUDGED, LW_ADMITTED, LW_TURNED_AWAY };
+
+/* Hold the lock for the rest. These two return when the producer must look again by itself. */
+uint64_t lw_line_join(lw_lane *lane, struct lw_producer *producer, struct lw_worklist *list);
+uint64_t lw_line_look_again(lw_lane *lane, struct lw_producer *producer, struct lw_worklist *list);
+void lw_line_leave(lw_lane *lane, struct lw_producer *producer, struct lw_worklist *list);
+void lw_line_withdraw(lw_lane *lane, struct lw_task *watcher);
+/* Turns away whoever the lane's phase no longer welcomes. */
+void lw_line_close(lw_lane *lane, struct lw_worklist *list);
+/* Uses up a place that a watcher's turn is holding, if there is one. */
+bool lw_line_take_held_place(lw_lane *lane);
+/* For a watcher that a strand has a place for. Hold no lock. */
+void lw_line_watch(struct lw_task *watcher, struct lw_worklist *list);
+
+/* block.c */
+
+lw_status lw_lane_block(struct lw_offer *offer);
+/* May spin for a few microseconds, if the lane is nearly full and draining fast. */
+void lw_lane_let_room_build(lw_lane *lane);
+
+/* age.c: hold the lock. */
+
+void lw_age_note_admission(lw_lane *lane, uint64_t ticket);
+bool lw_age_is_over_limit(lw_lane *lane);
+
+/* aside.c: hold the lock for the first four. */
+
+/* False if the task has been cancelled. */
+bool lw_aside_add(lw_lane *lane, struct lw_task *task, enum lw_list_name name);
+void lw_aside_remove(lw_lane *lane, struct lw_task *task);
+struct lw_dlist *lw_aside_list(lw_lane *lane, enum lw_list_name name, int level);
+/* Takes the next of all the lane's work. *from_fifo says whether it has room to give back; if not,
+ * it has been started. */
+lw_pop lw_aside_take(lw_worker *worker, uint32_t levels, bool *from_fifo);
+void lw_aside_charge_refusal(lw_lane *lane, uint64_t began);
+
+/* evict.c */
+
+lw_status lw_lane_evict_for(struct lw_offer *offer);
+/* After this, until the lock is dropped, nobody else is in a FIFO's pop. Hold the lock. */
+void lw_lane_lock_out_takers(lw_lane *lane);
+/* For a cancelled task that has been popped. True if it still had its room. */
+bool lw_lane_forget_cancelled(lw_lane *lane, struct lw_task *task, struct lw_worklist *list);
+/* Hold no lock for the rest. The first is for a plain post. */
+void lw_entry_free_arg(lw_lane *lane, const lw_entry *entry);
+/* Ends a job that the policy has dropped, and that holds nothing of any strand. */
+void lw_entry_refuse(lw_lane *lane, const lw_entry *entry, struct lw_worklist *list);
+/* Ends and counts an entry that was taken, and that shutdown has given up on. */
+void lw_entry_cut_off(lw_lane *lane, const lw_entry *entry, struct lw_worklist *list);
+
+/* run.c */
+
+void lw_run_on_caller(struct lw_offer *offer);
+
+/* shed.c */
+
+/* Is a task with a deadline not worth starting? */
+bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now);
+void lw_lane_note_run_time(lw_lane *lane, uintptr_t function, uint64_t ns);
+
+/* take.c */
+
+extern const lw_pool_host lw_lane_host;
+/* The worker has read the current settings. Hold the lock. */
+void lw_worker_catch_up(lw_worker *worker);
+
+/* close.c */
+
+/* Call after anything that may have left the lane idle. Hold no lock. */
+void lw_lane_check_idle(lw_lane *lane, struct lw_worklist *list);
+/* The same for a worker between tasks, where shutdown would not see what this sets off. */
+void lw_worker_check_idle(lw_worker *worker);
+/* Nothing queued, listed or running. Hold the lock. */
+bool lw_lane_is_idle(lw_lane *lane);
+
+/* workers.c */
+
+/* Starts the threads that the lane lacks; they wait for one of lw_lane_resize and
+ * lw_lane_dismiss_recruits. */
+lw_status lw_lane_recruit(lw_lane *lane, const struct lw_lane_settings *settings, lw_error *error);
+void lw_lane_dismiss_recruits(lw_lane *lane);
+/* Sends every worker back to read lane->staffing, and lane->pool. Hold the lock. */
+void lw_lane_resize(lw_lane *lane, unsigned threads);
+
+#endif

@@ -1,0 +1,83 @@
+/* Laters that begin as a task on a lane. */
+#include "later/later.h"
+
+lw_result lw_later_call_task(struct lw_task *task, lw_worker *worker)
+{
+    (void)worker;
+    return task->fn.task(lw_later_of(task)->arg);
+}
+
+static const struct lw_later_kind submit_kind = {
+    .task = {LW_LATER_TASK, .call = lw_later_call_task, .finish = lw_later_finish_task},
+    .size = LW_SMALL_BLOCK};
+
+lw_later *lw_later_new_work(const struct lw_later_kind *kind, lw_lane *lane, lw_priority priority,
+                            union lw_function fn, void *arg, lw_free_fn free_arg, lw_status *status)
+{
+    *status = LW_INVALID;
+    if (!lane || !fn.run || !lw_priority_is_valid(priority))
+        return NULL;
+    lw_later *later = lw_later_new(kind, lane, lw_level_of(priority), LW_OWNED);
+    *status = later ? LW_OK : LW_NO_MEMORY;
+    if (!later)
+        return NULL;
+    later->task.flags |= LW_TASK_UNSEEN;
+    later->task.fn = fn;
+    later->arg = arg;
+    later->free_arg = free_arg;
+    lw_job_begin(&later->task);
+    return later;
+}
+
+lw_later *lw_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg,
+                    lw_free_fn free_arg)
+{
+    lw_status status;
+    lw_later *later = lw_later_new_work(&submit_kind, lane, priority,
+                                        (union lw_function){.task = run}, arg, free_arg, &status);
+    if (!later)
+        return lw_later_refuse(status, arg, free_arg);
+    struct lw_worklist list = {0};
+    status = lw_task_submit(&later->task, true, &list);
+    if (lw_unlikely(status != LW_OK))
+        lw_later_finish(later, (lw_result){.error = status}, &list);
+    lw_worklist_run(&list);
+    return later;
+}
+
+lw_status lw_try_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg,
+                        lw_free_fn free_arg, lw_later **out)
+{
+    lw_status status = LW_INVALID;
+    lw_later *later =
+        out ? lw_later_new_work(&submit_kind, lane, priority, (union lw_function){.task = run}, arg,
+                                free_arg, &status)
+            : NULL;
+    if (!later)
+        return status;
+    struct lw_worklist list = {0};
+    status = lw_task_offer(&later->task, false, &list);
+    if (status == LW_OK)
+        *out = later;
+    else
+        lw_later_unmake(later);
+    lw_worklist_run(&list);
+    return status;
+}
+
+static struct lw_task *running_subject(void)
+{
+    return lw_this_thread.role.task ? lw_task_subject(lw_this_thread.role.task) : NULL;
+}
+
+bool lw_cancelled(void)
+{
+    struct lw_task *task = running_subject();
+    return task && task->kind->is_cancelled && task->kind->is_cancelled(task);
+}
+
+uint64_t lw_time_left(void)
+{
+    struct lw_task *task = running_subject();
+    return lw_time_until(task ? lw_load(&task->deadline, LW_RELAXED) : LW_FOREVER);
+}
