@@ -166,7 +166,8 @@ static bool serve_console(void)
         if (ended || byte == '\n') {
             line[length] = '\0';
             length = 0;
-            lw_command(runtime, line, LW_PERMISSION_ADMIN, print_line, NULL, NULL);
+            if (lw_command(runtime, line, LW_PERMISSION_ADMIN, print_line, NULL, NULL) != LW_OK)
+                puts("try \"help\"");
         } else if (length + 1 < sizeof line) {
             line[length++] = byte;
         }

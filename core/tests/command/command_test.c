@@ -78,7 +78,7 @@ TEST(lanes_and_lane_show_the_counters)
     struct gate gate = {0};
     hold_workers(rig.lane, &gate, 1);
     for (int i = 0; i < 5; i++)
-        (void)lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL);
+        (void)!lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL);
 
     assert_ok(ask(rig.runtime, "lanes", USE, &answer));
     assert_int_equal(answer.lines, 3);

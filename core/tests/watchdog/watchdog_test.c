@@ -69,8 +69,8 @@ TEST(refusals_do_not_hide_a_stall)
     stall(rig, &gate);
     while (lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL) == LW_OK)
         continue;
-    EVENTUALLY((lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL), advance_clock(HOURS(1)),
-                alarms(rig) == 1));
+    EVENTUALLY(((void)!lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL),
+                advance_clock(HOURS(1)), alarms(rig) == 1));
     gate_open(&gate);
     close_runtime(rig.runtime, LW_OK);
 }
