@@ -17,7 +17,7 @@ static size_t pressure_on(struct model *model, int lane)
 {
     size_t count = 0;
     for (struct job *job = model->jobs; job < model->jobs + model->job_count; job++)
-        count += job->place == WAITING && job->origin == lane;
+        count += (job->place == WAITING || job->place == DISPLACED) && job->origin == lane;
     return count;
 }
 
@@ -31,9 +31,14 @@ static bool is_waiting(const struct job *job)
     return job->place == WAITING;
 }
 
-static bool is_evictable(const struct job *job)
+static bool is_displaced(const struct job *job)
 {
-    return is_in_queue(job) && job->kind != CALLBACK;
+    return job->place == DISPLACED;
+}
+
+static bool is_aside(const struct job *job)
+{
+    return job->place == ASIDE;
 }
 
 /* The oldest at the highest priority, or with direction -1 at the lowest. */
@@ -67,7 +72,7 @@ static void let_waiting_in(struct model *model, int lane)
 
 void model_enter(struct model *model, struct job *job)
 {
-    put(model, job, WAITING);
+    put(model, job, job->origin == REFUSED ? ASIDE : WAITING);
     let_waiting_in(model, job->lane);
 }
 
@@ -80,7 +85,7 @@ static void withdraw(struct model *model, struct job *job)
         lane->counts.cancelled += refunds;
         let_waiting_in(model, job->lane);
     } else if (job->place != RUNNING) {
-        lane->counts.cancelled += job->place == WAITING;
+        lane->counts.cancelled += job->place == WAITING || job->place == DISPLACED;
         job->place = GONE;
     }
 }
@@ -95,10 +100,14 @@ static void mark_settled(struct model *model, struct job *job, int error)
 static void pass_on(struct model *model, struct job *source)
 {
     struct job *job = source->follower;
-    for (; job && job->kind == STAGE && source->error && !job->settled; job = job->follower)
+    for (; job && job->kind == STAGE && source->error && !job->settled; job = job->follower) {
+        job->origin = source->origin;
         mark_settled(model, job, source->error);
-    if (job && !job->settled)
+    }
+    if (job && !job->settled) {
+        job->origin = source->origin;
         model_enter(model, job);
+    }
 }
 
 static void settle(struct model *model, struct job *job, int error)
@@ -141,6 +150,7 @@ static void end_run(struct model *model, struct job *job)
 static lw_status refuse(struct model *model, struct job *job, lw_status status)
 {
     model->lanes[job->lane].counts.rejected++;
+    job->origin = REFUSED;
     settle(model, job, status);
     return status;
 }
@@ -149,15 +159,24 @@ static lw_status evict_for(struct model *model, struct job *job)
 {
     lw_lane_metrics *counts = &model->lanes[job->lane].counts;
     struct job *victim;
-    while ((victim = first(model, job->lane, is_evictable, -1)) &&
+    while ((victim = first(model, job->lane, is_in_queue, -1)) &&
            victim->priority < job->priority) {
         enum place was = victim->place;
         victim->place = GONE;
         if (was == DEAD_WITHOUT_ROOM)
             continue;
-        ++*(was == QUEUED ? &counts->dropped : &counts->cancelled);
-        put(model, job, QUEUED);
-        settle(model, victim, LW_CANCELLED);
+        bool is_lost = was == QUEUED && (victim->kind == POST || victim->kind == TASK);
+        counts->dropped += is_lost;
+        counts->cancelled += was == DEAD_WITH_ROOM;
+        if (was == QUEUED && !is_lost)
+            put(model, victim, DISPLACED);
+        struct job *ahead = first(model, job->lane, is_waiting, 1);
+        put(model, job, ahead && ahead->priority >= job->priority ? WAITING : QUEUED);
+        let_waiting_in(model, job->lane);
+        if (is_lost) {
+            victim->origin = REFUSED;
+            settle(model, victim, LW_CANCELLED);
+        }
         return LW_OK;
     }
     return refuse(model, job, LW_REJECTED);
@@ -174,6 +193,7 @@ lw_status model_offer(struct model *model, struct job *job)
         return evict_for(model, job);
     if (lane->policy == LW_DROP_NEWEST) {
         lane->counts.dropped++;
+        job->origin = REFUSED;
         settle(model, job, LW_CANCELLED);
         return LW_OK;
     }
@@ -186,12 +206,26 @@ lw_status model_offer(struct model *model, struct job *job)
     return LW_OK;
 }
 
+static struct job *next_in_turn(struct model *model, int lane)
+{
+    struct job *refusal = first(model, lane, is_aside, 1);
+    struct job *rivals[] = {first(model, lane, is_displaced, 1),
+                            model->now >= model->lanes[lane].refusals_resume ? refusal : NULL,
+                            first(model, lane, is_in_queue, 1)};
+    struct job *best = NULL;
+    for (size_t i = 0; i < sizeof rivals / sizeof *rivals; i++)
+        if (rivals[i] && (!best || rivals[i]->priority > best->priority))
+            best = rivals[i];
+    return best ? best : refusal;
+}
+
 static struct job *take(struct model *model, int lane)
 {
     struct job *job;
-    while ((job = first(model, lane, is_in_queue, 1))) {
+    model->lanes[lane].began = model->now;
+    while ((job = next_in_turn(model, lane))) {
         model->lanes[lane].counts.cancelled += job->place == DEAD_WITH_ROOM;
-        job->place = job->place == QUEUED ? RUNNING : GONE;
+        job->place = job->settled ? GONE : RUNNING;
         let_waiting_in(model, lane);
         if (job->place == RUNNING)
             break;
@@ -203,8 +237,35 @@ void model_step(struct model *model, int lane)
 {
     struct job *job = lane == MAIN ? take(model, lane) : model->lanes[lane].running;
     model->lanes[lane].running = NULL;
-    if (job)
-        end_run(model, job);
+    if (!job)
+        return;
+    model_pass_time(model, 1);
+    struct model_lane *own = &model->lanes[lane];
+    if (job->origin == REFUSED && own->began >= own->refusals_resume)
+        own->refusals_resume = own->began + 8 * (model->now - own->began);
+    end_run(model, job);
+}
+
+void model_pass_time(struct model *model, uint64_t units)
+{
+    model->now += units;
+    for (int lane = 0; lane < LANES; lane++)
+        if (model->now == model->lanes[lane].refusals_resume) {
+            model->now++;
+            lane = -1;
+        }
+}
+
+bool model_discard_main(struct model *model)
+{
+    bool found = false;
+    for (struct job *job; (job = next_in_turn(model, MAIN)); let_waiting_in(model, MAIN)) {
+        model->lanes[MAIN].counts.cancelled += job->place != DEAD_WITHOUT_ROOM;
+        found |= !job->settled;
+        job->place = GONE;
+        settle(model, job, LW_CANCELLED);
+    }
+    return found;
 }
 
 void model_come_to_rest(struct model *model)

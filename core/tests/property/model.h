@@ -5,13 +5,22 @@
 
 #include <laneway/laneway.h>
 
-enum { WORKER_LANES = 2, MAIN = WORKER_LANES, LANES, MOST_JOBS = 512, USER_ERROR = 7 };
+enum {
+    WORKER_LANES = 2,
+    MAIN = WORKER_LANES,
+    LANES,
+    MOST_JOBS = 512,
+    USER_ERROR = 7,
+    REFUSED = -1
+};
 
 enum kind { POST, TASK, TIMER, STAGE, CALLBACK };
 
 enum place {
     NOWHERE_YET, /* its source has not settled, or its time has not come */
     WAITING,
+    DISPLACED,
+    ASIDE, /* it follows a job that was refused */
     QUEUED,
     DEAD_WITH_ROOM, /* cancelled and still queued */
     DEAD_WITHOUT_ROOM,
@@ -36,6 +45,7 @@ struct model_lane {
     size_t capacity;
     lw_policy policy;
     struct job *running;
+    uint64_t began, refusals_resume;
     lw_lane_metrics counts;
 };
 
@@ -44,6 +54,7 @@ struct model {
     struct job jobs[MOST_JOBS];
     size_t job_count;
     unsigned arrivals;
+    uint64_t now; /* in units so long that real time does not count */
     bool on_main_thread;
 };
 
@@ -57,6 +68,10 @@ bool model_cancel(struct model *model, struct job *job);
 void model_step(struct model *model, int lane);
 /* Lets waiting work in and idle workers start. Call it after any of the above. */
 void model_come_to_rest(struct model *model);
+/* Goes a little further if need be, so that real time never decides a tie. */
+void model_pass_time(struct model *model, uint64_t units);
+/* For a shutdown that finds nobody to serve the main lane. True if there was any work. */
+bool model_discard_main(struct model *model);
 
 size_t model_depth(const struct model *model, int lane);
 size_t model_count(const struct model *model, int lane, enum place place);

@@ -7,9 +7,10 @@
 #include <stdlib.h>
 
 #define BUDGET LW_SECONDS(60)
-/* So long that the time which ticks spend makes no timer due, yet short enough that a long run
+#define UNIT (2 * BUDGET)
+/* So long that the time which tasks spend makes no timer due, yet short enough that a long run
  * does not wrap the clock. */
-#define TIMER_SPACING HOURS(9)
+enum { TIMER_SPACING = 300 };
 
 /* The real side of a job. */
 struct twin {
@@ -28,7 +29,7 @@ static struct world {
     struct twin twins[MOST_JOBS];
     lw_runtime *runtime;
     lw_lane *lanes[LANES];
-    uint64_t latest_due;
+    uint64_t latest_due, now;
 } world;
 
 static struct twin *twin_of(const struct job *job)
@@ -50,13 +51,19 @@ static void trace(const char *what, const struct job *job)
         print_message("%s\n", what);
 }
 
+static void catch_up_with_model(void)
+{
+    advance_clock((world.model.now - world.now) * UNIT);
+    world.now = world.model.now;
+}
+
 static void run_post(void *arg)
 {
     struct twin *twin = arg;
     if (!pthread_equal(pthread_self(), world.driver))
         gate_pass(&twin->gate);
     else if (twin->job->lane == MAIN)
-        advance_clock(2 * BUDGET); /* so that each tick runs one task */
+        catch_up_with_model(); /* which also ends the tick */
     probe_run(twin);
 }
 
@@ -99,7 +106,8 @@ static bool lane_differs(int index, bool report)
            COUNTER_DIFFERS(rejected) || COUNTER_DIFFERS(dropped) || COUNTER_DIFFERS(caller_ran) ||
            differ(report, "depth of lane", at, real.depth, model_depth(model, index)) ||
            differ(report, "waiting on lane", at, real.waiting,
-                  model_count(model, index, WAITING)) ||
+                  model_count(model, index, WAITING) + model_count(model, index, DISPLACED) +
+                      model_count(model, index, ASIDE)) ||
            differ(report, "busy on lane", at, real.busy, lane->running != NULL);
 }
 
@@ -226,9 +234,10 @@ static void set_timer(void)
     struct job *job = new_job(TIMER);
     struct twin *twin = twin_of(job);
     trace("set timer", job);
-    twin->due = world.latest_due += TIMER_SPACING;
-    twin->later = lw_after(world.lanes[job->lane], job->priority, twin->due - lw_now(), run_task,
-                           twin, probe_free);
+    twin->due = world.latest_due =
+        (world.latest_due > world.now ? world.latest_due : world.now) + TIMER_SPACING;
+    twin->later = lw_after(world.lanes[job->lane], job->priority, (twin->due - world.now) * UNIT,
+                           run_task, twin, probe_free);
 }
 
 static bool fire_next_timer(void)
@@ -237,7 +246,8 @@ static bool fire_next_timer(void)
         struct job *job = &world.model.jobs[i];
         if (job->kind == TIMER && job->place == NOWHERE_YET) {
             trace("fire", job);
-            advance_clock(twin_of(job)->due - lw_now() + HOURS(1));
+            model_pass_time(&world.model, twin_of(job)->due - world.now + 1);
+            catch_up_with_model();
             flush_timers(lw_lane_get(world.runtime, "spare"));
             model_enter(&world.model, job);
             return true;
@@ -259,15 +269,16 @@ static void end_task(void)
         return;
     trace("end", job);
     model_step(&world.model, lane);
+    catch_up_with_model();
     gate_open(&twin_of(job)->gate);
 }
 
 static void tick(void)
 {
     trace("tick", NULL);
-    assert_ok(lw_tick(world.runtime));
     world.model.on_main_thread = true;
     model_step(&world.model, MAIN);
+    assert_ok(lw_tick(world.runtime));
 }
 
 static void unbind(void)
@@ -305,6 +316,12 @@ static void reload(void)
     reload_runtime(world.runtime, random_config());
 }
 
+static void *call_shutdown(void *arg)
+{
+    (void)arg;
+    return as_pointer((uintptr_t)lw_shutdown(world.runtime));
+}
+
 /* With no new work nothing can be evicted, so every order of draining has the same outcome. */
 static void shut_down(void)
 {
@@ -312,15 +329,23 @@ static void shut_down(void)
     while (fire_next_timer())
         compare();
     trace("shut down", NULL);
-    assert_ok(lw_main_bind(world.runtime));
+    bool serves_main = roll(3);
+    if (serves_main)
+        assert_ok(lw_main_bind(world.runtime));
+    else
+        unbind();
     for (size_t i = 0; i < model->job_count; i++)
         gate_open(&world.twins[i].gate);
-    assert_ok(lw_shutdown(world.runtime));
+    uintptr_t status = as_number(serves_main ? call_shutdown(NULL)
+                                             : join_thread(start_thread(call_shutdown, NULL)));
+    bool discards = false;
     for (size_t i = 0; i <= model->job_count; i++) {
-        for (int lane = 0; lane < LANES; lane++)
+        for (int lane = 0; lane < (serves_main ? LANES : WORKER_LANES); lane++)
             model_step(model, lane);
+        discards |= !serves_main && model_discard_main(model);
         model_come_to_rest(model);
     }
+    assert_status((int)status, discards ? LW_CANCELLED : LW_OK);
     assert_false(anything_differs(true));
     assert_status(lw_post(world.lanes[roll(LANES)], LW_NORMAL, do_nothing, NULL, NULL), LW_CLOSED);
     close_runtime(world.runtime, LW_OK);
@@ -336,8 +361,7 @@ static void run_sequence(uint64_t seed, bool verbose)
                                           unbind, reload, tick,   end_task, end_task,  end_task};
     world = (struct world){.random = seed * UINT64_C(0x9E3779B97F4A7C15) | 1,
                            .verbose = verbose,
-                           .driver = pthread_self(),
-                           .latest_due = lw_now()};
+                           .driver = pthread_self()};
     capture_log();
     note_for_failure("LANEWAY_SEED=%llu", (unsigned long long)seed);
     use_pair(seed % pair_count());
