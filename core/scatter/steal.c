@@ -28,6 +28,8 @@ struct work_search {
     struct lw_stint *stint;          /* for what it finds; without one it finds nothing */
     unsigned depth;                  /* of the stint in which it waits */
     unsigned races;                  /* lost in a row */
+    uint64_t
+        first_tried; /* the last round of the first slot's outermost level that it tried to join */
 
     enum search_result result;
     struct lw_slot *host;
@@ -90,17 +92,22 @@ static bool find_loop(struct work_search *search, struct lw_slot *slot)
         /* Pairs with lw_round_open. */
         uint64_t number = lw_load(&level->round.number, LW_SEQ_CST);
         struct lw_part part = {&level->round, self->member, self->victims, number};
-        if (!lw_part_is_open(&part))
+        /* Polling our seat would cost a short loop two more misses, and most are at this level. */
+        bool is_first = depth == 0 && slot == self->pool->slots[0];
+        if (is_first ? number == search->first_tried : !lw_part_is_open(&part))
             continue;
         /* If the join below succeeds, the round was open throughout, and these were its own.
          * Acquire: pairs with begin_loop(). Unmodelled: as in may_help_in(). */
         if (search->wait && !may_help_in(search, lw_load(&level->stint, LW_ACQUIRE)))
             continue;
         size_t older_forks = lw_load(&level->older_forks, LW_RELAXED);
-        if (older_forks > 0 && older_forks > lw_load(&slot->deque.stolen, LW_RELAXED)) {
+        if (older_forks > 0 && older_forks > lw_load(&slot->deque.stolen, LW_RELAXED) &&
+            lw_part_is_open(&part)) {
             search->result = FOUND_RACE;
             return false;
         }
+        if (is_first)
+            search->first_tried = number;
         if (lw_part_join(&part)) {
             search->result = FOUND_LOOP;
             search->parent = lw_load(&level->stint, LW_RELAXED);
