@@ -3,8 +3,7 @@
 #ifndef LW_SCATTER_ENVIRONMENT_H
 #define LW_SCATTER_ENVIRONMENT_H
 
-#include <laneway/atomics.h>
-#include <laneway/status.h>
+#include "base/thread_state.h"
 
 /* Rounding, flushing to zero, precision and traps. The registers are used directly, since fegetenv
  * costs many times a whole fork. */
@@ -57,31 +56,58 @@ static inline void lw_float_mode_write(struct lw_float_mode mode)
 
 #endif
 
+/* A role as plain words, to copy and compare whatever its fields. */
+union lw_role_words {
+    struct lw_role role;
+    uintptr_t words[sizeof(struct lw_role) / sizeof(uintptr_t)];
+};
+
+/* A main thread is not one by its role, so a helper adds that, which keeps a fork cheap. */
 struct lw_environment {
     struct lw_float_mode float_mode;
+    union lw_role_words caller;
+    unsigned main_of;
 };
 
 static inline void lw_environment_read(struct lw_environment *environment)
 {
     lw_float_mode_read(&environment->float_mode);
+    __builtin_memcpy(&environment->caller, &lw_this_thread.role, sizeof environment->caller);
+    environment->main_of = lw_load(&lw_this_thread.main_of, LW_RELAXED);
 }
 
 /* As lw_environment_read, but it writes only a change, so that other caches keep the line. */
 static inline void lw_environment_refresh(struct lw_environment *environment)
 {
-    struct lw_float_mode mode;
-    lw_float_mode_read(&mode);
-    if (lw_unlikely(!lw_float_mode_equal(&mode, &environment->float_mode)))
-        environment->float_mode = mode;
+    struct lw_environment now;
+    lw_environment_read(&now);
+    uintptr_t changes = now.main_of ^ environment->main_of;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < sizeof now.caller.words / sizeof *now.caller.words; i++)
+        changes |= now.caller.words[i] ^ environment->caller.words[i];
+    if (lw_unlikely(changes || !lw_float_mode_equal(&now.float_mode, &environment->float_mode)))
+        lw_environment_read(environment);
 }
 
-/* Gives the calling thread that environment, and keeps its present one in *before. */
-static inline void lw_environment_swap(const struct lw_environment *environment,
-                                       struct lw_environment *before)
+/* Gives the calling thread back an environment that it read. */
+static inline void lw_environment_restore(const struct lw_environment *environment)
 {
-    lw_environment_read(before);
-    if (!lw_float_mode_equal(&before->float_mode, &environment->float_mode))
+    struct lw_float_mode present;
+    lw_float_mode_read(&present);
+    if (!lw_float_mode_equal(&present, &environment->float_mode))
         lw_float_mode_write(environment->float_mode);
+    lw_role_restore(&environment->caller.role);
+}
+
+/* Gives it another thread's, and keeps its own in *own. */
+static inline void lw_environment_borrow(const struct lw_environment *environment,
+                                         struct lw_environment *own)
+{
+    lw_environment_read(own);
+    if (!lw_float_mode_equal(&own->float_mode, &environment->float_mode))
+        lw_float_mode_write(environment->float_mode);
+    lw_this_thread.role = environment->caller.role;
+    lw_this_thread.role.is_main |= environment->main_of != 0;
 }
 
 #endif

@@ -220,7 +220,7 @@ static void end_stint(struct stint_frame *frame)
      * takes more threads and steals than a check has. */
     lw_store(&found->self->stint, frame->outer, LW_SEQ_CST);
     lw_activation_leave(&frame->activation);
-    lw_environment_swap(&frame->own_environment, &(struct lw_environment){0});
+    lw_environment_restore(&frame->own_environment);
 }
 
 static void help_with(const struct work_search *found)
@@ -245,7 +245,7 @@ static void help_with(const struct work_search *found)
                         fork ? fork->activation->stop : &level->round.stop,
                         self->member ? self->member : found->host->member);
     lw_sanitizer_acquire(fork ? (const void *)fork : level);
-    lw_environment_swap(fork ? &fork->environment : &level->environment, &frame.own_environment);
+    lw_environment_borrow(fork ? &fork->environment : &level->environment, &frame.own_environment);
     if (fork)
         fork->run(fork->arg);
     else

@@ -1,4 +1,4 @@
-foreach(subject forms join list loops pace placement process reduce stress team)
+foreach(subject forms join list loops pace placement process reduce roles stress team)
   laneway_test(scatter_${subject} ${subject}.c)
   target_link_libraries(scatter_${subject} PRIVATE laneway_test_support)
 endforeach()
