@@ -1,8 +1,11 @@
 # Each example checks its own results.
-foreach(example hello server service quicksort)
+add_custom_target(examples)
+foreach(example hello server service quicksort walk)
   add_executable(example_${example} examples/${example}.c)
   target_link_libraries(example_${example} PRIVATE laneway::laneway)
+  add_dependencies(examples example_${example})
 endforeach()
+target_sources(example_service PRIVATE examples/service_client.c)
 
 add_test(NAME example_hello COMMAND example_hello)
 set_tests_properties(example_hello PROPERTIES PASS_REGULAR_EXPRESSION "^hello, WORLD\n$")
@@ -11,5 +14,17 @@ add_test(NAME the_readme_shows_example_hello WORKING_DIRECTORY ${PROJECT_SOURCE_
 add_test(NAME example_server
          COMMAND sh -c "printf 'status\\nbench compute 1000\\nlanes\\n' | \"$@\"" sh
                  ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_server>)
-add_test(NAME example_service COMMAND example_service)
+add_test(NAME example_service COMMAND example_service 2 uneven 0.5)
+add_test(NAME example_service_at_its_limits COMMAND example_service 50 chained 0.5)
 add_test(NAME example_quicksort COMMAND example_quicksort)
+add_test(NAME example_walk COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/tests/walk
+                                   ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_walk>)
+
+pkg_check_modules(ZLIB IMPORTED_TARGET zlib)
+if(ZLIB_FOUND)
+  add_executable(example_gzip examples/gzip.c)
+  target_link_libraries(example_gzip PRIVATE laneway::laneway PkgConfig::ZLIB)
+  add_dependencies(examples example_gzip)
+  add_test(NAME example_gzip COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/tests/gzip
+                                     ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_gzip>)
+endif()

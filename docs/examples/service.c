@@ -1,196 +1,178 @@
-/* An epoll service on the default configuration. It hashes each request on "compute" under the
- * request's deadline, answers from its own loop, and stops reading while the lane is full.
+/* service [LOAD [even|uneven|chained [SECONDS [CONNECTIONS]]]]: an epoll service on the default
+ * configuration. Each connection has a strand of "compute", so its requests run in order, each
+ * under its own timeout. What cannot be done in time is answered with an error, and costs little.
  *
- * It listens on the loopback interface, and brings a client that floods it and checks the answers.
- */
-#include <laneway/laneway.h>
+ * It listens on the loopback interface, and brings a client that offers LOAD times its capacity. */
+#include "service.h"
 
 #include <errno.h>
-#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MOST_UNANSWERED = 4096 }; /* on one connection */
-
-struct request {
-    uint32_t id, deadline_ms;
-    uint64_t rounds;
-    char data[48];
+/* A request may time out before the one ahead of it, so each has a place kept for its reply. */
+struct place {
+    struct connection *connection;
+    bool is_ready;
+    struct reply reply;
 };
 
-struct reply {
-    uint32_t id;
-    int32_t error;
-    uint64_t hash;
-};
-
-/* Only the loop's thread touches a connection. */
+/* Only the strand's tasks touch last_id, and only the loop's thread touches the rest. */
 struct connection {
+    lw_lane *strand;
+    uint32_t last_id;
+
     int socket; /* -1 once it has broken */
-    bool input_ended, paused;
-    size_t in_flight;
-    struct request next;
-    size_t received; /* bytes of next */
-    char output[MOST_UNANSWERED * sizeof(struct reply)];
+    bool input_ended;
+    uint32_t awaited_events;
+    struct request input[64];
+    size_t received; /* bytes of input */
+    struct place places[MOST_UNANSWERED];
+    size_t begun, ended; /* requests given a place, and replies moved from there to output */
+    struct reply output[MOST_UNANSWERED];
     size_t unsent; /* bytes of output */
 };
 
-struct pending {
+struct job {
     struct connection *connection;
-    uint32_t id;
+    struct request request;
+    struct reply reply;
 };
 
 static lw_lane *compute_lane, *main_lane;
 static int events;
 static unsigned connections_ended;
-static atomic_uint pauses;
 
-static void require(bool condition, const char *what)
+static lw_result hash_in_order(void *arg) /* on the strand */
 {
-    if (condition)
-        return;
-    fprintf(stderr, "service: failed: %s\n", what);
-    exit(EXIT_FAILURE);
+    struct job *job = arg;
+    job->reply.previous_id = job->connection->last_id;
+    job->reply.hash = hash_of(job->request.seed, job->request.rounds);
+    job->connection->last_id = job->request.id;
+    return lw_ok(job, NULL);
 }
 
-static void *allocate(size_t size)
+static lw_result hash_more(void *value, void *unused) /* on compute */
 {
-    void *memory = calloc(1, size);
-    require(memory != NULL, "out of memory");
-    return memory;
+    (void)unused;
+    struct job *job = value;
+    job->reply.hash = hash_of(job->reply.hash, job->request.more_rounds);
+    return lw_ok(job, NULL);
 }
 
-/* FNV-1a, over and over. A deadline cancels the task, but only the task can stop early. */
-static uint64_t hash_of(const struct request *request)
-{
-    uint64_t hash = 0xcbf29ce484222325;
-    for (uint64_t round = 0; round < request->rounds && !lw_cancelled(); round++)
-        for (size_t i = 0; i < sizeof request->data; i++)
-            hash = (hash ^ (unsigned char)request->data[i]) * 0x100000001b3;
-    return hash;
-}
-
-static lw_result hash_request(void *request) /* on compute */
-{
-    uint64_t *hash = allocate(sizeof *hash);
-    *hash = hash_of(request);
-    return lw_ok(hash, free);
-}
-
-/* The service */
-
-static void serve(struct connection *connection);
+static void plan_next_step(struct connection *connection);
 
 static void answer(lw_result result, void *arg) /* on the loop */
 {
-    const struct pending *pending = arg;
-    struct connection *connection = pending->connection;
-    struct reply reply = {pending->id, result.error, result.error ? 0 : *(uint64_t *)result.value};
-    memcpy(connection->output + connection->unsent, &reply, sizeof reply);
-    connection->unsent += sizeof reply;
-    connection->in_flight--;
-    serve(connection);
-}
+    struct place *place = arg;
+    if (!result.error)
+        place->reply = ((struct job *)result.value)->reply;
+    place->reply.error = result.error;
+    place->is_ready = true;
 
-static void resume(lw_result result, void *arg) /* on the loop */
-{
-    struct connection *connection = arg;
-    connection->paused = false;
-    if (result.error) { /* the lane has closed */
-        connection->input_ended = true;
-        connection->received = 0;
+    struct connection *connection = place->connection;
+    while ((place = &connection->places[connection->ended % MOST_UNANSWERED])->is_ready) {
+        memcpy((char *)connection->output + connection->unsent, &place->reply, sizeof place->reply);
+        connection->unsent += sizeof place->reply;
+        connection->ended++;
+        place->is_ready = false;
     }
-    serve(connection);
+    plan_next_step(connection);
 }
 
-static void submit_or_pause(struct connection *connection)
+/* A full lane or strand fails the Later with LW_REJECTED, which is answered like any error. */
+static void begin(struct connection *connection, struct request request)
 {
-    struct request *request = allocate(sizeof *request);
-    *request = connection->next;
-    lw_later *later;
-    if (lw_try_submit(compute_lane, LW_NORMAL, hash_request, request, free, &later) != LW_OK) {
-        free(request);
-        connection->paused = true;
-        pauses++;
-        lw_unref(lw_on_done(lw_lane_has_room(compute_lane), main_lane, resume, connection, NULL));
+    struct place *place = &connection->places[connection->begun++ % MOST_UNANSWERED];
+    *place = (struct place){connection, false, {.id = request.id}};
+    struct job *job = allocate(sizeof *job);
+    *job = (struct job){connection, request, place->reply};
+
+    lw_later *later = lw_submit(connection->strand, LW_NORMAL, hash_in_order, job, free);
+    if (request.more_rounds)
+        later = lw_map(later, compute_lane, hash_more, NULL, NULL);
+    lw_finally(lw_timeout(later, LW_MS(request.timeout_ms)), main_lane, answer, place, NULL);
+}
+
+/* How many more requests it has room to answer. */
+static size_t room(const struct connection *connection)
+{
+    size_t unsent = (connection->unsent + sizeof(struct reply) - 1) / sizeof(struct reply);
+    return MOST_UNANSWERED - (connection->begun - connection->ended) - unsent;
+}
+
+static void take_requests(struct connection *connection)
+{
+    size_t most = room(connection) * sizeof(struct request);
+    most = most < sizeof connection->input ? most : sizeof connection->input;
+    ssize_t got = recv(connection->socket, (char *)connection->input + connection->received,
+                       most - connection->received, 0);
+    if (got <= 0) {
+        connection->input_ended = got == 0 || errno != EAGAIN;
         return;
     }
-    struct pending *pending = allocate(sizeof *pending);
-    *pending = (struct pending){connection, connection->next.id};
-    later = lw_timeout(later, LW_MS(connection->next.deadline_ms));
-    lw_unref(lw_on_done(later, main_lane, answer, pending, free));
-    connection->in_flight++;
-    connection->received = 0;
+    connection->received += (size_t)got;
+    size_t count = connection->received / sizeof(struct request);
+    for (size_t i = 0; i < count; i++)
+        begin(connection, connection->input[i]);
+    connection->received %= sizeof(struct request);
+    memmove(connection->input, connection->input + count, connection->received);
+}
+
+static bool send_replies(struct connection *connection)
+{
+    ssize_t sent = send(connection->socket, connection->output, connection->unsent, MSG_NOSIGNAL);
+    if (sent < 0)
+        return errno == EAGAIN;
+    connection->unsent -= (size_t)sent;
+    memmove(connection->output, (char *)connection->output + sent, connection->unsent);
+    return true;
 }
 
 static void hang_up(struct connection *connection)
 {
     close(connection->socket);
     connection->socket = -1;
-    connection->input_ended = true;
 }
 
-static bool wants_input(const struct connection *connection)
+static void free_connection(lw_result idle, void *arg) /* on the loop */
 {
-    size_t owed = connection->in_flight * sizeof(struct reply) + connection->unsent;
-    return !connection->paused && !connection->input_ended &&
-           owed + sizeof(struct reply) <= sizeof connection->output;
+    (void)idle;
+    struct connection *connection = arg;
+    lw_strand_close(connection->strand);
+    free(connection);
+    connections_ended++;
 }
 
-static void take_requests(struct connection *connection)
+static void plan_next_step(struct connection *connection)
 {
-    while (wants_input(connection)) {
-        size_t missing = sizeof connection->next - connection->received;
-        if (missing == 0) {
-            submit_or_pause(connection);
-            continue;
-        }
-        ssize_t got =
-            recv(connection->socket, (char *)&connection->next + connection->received, missing, 0);
-        if (got <= 0) {
-            connection->input_ended = got == 0 || errno != EAGAIN;
-            return;
-        }
-        connection->received += (size_t)got;
-    }
-}
-
-static void send_replies(struct connection *connection)
-{
-    ssize_t sent = send(connection->socket, connection->output, connection->unsent, MSG_NOSIGNAL);
-    if (sent > 0) {
-        connection->unsent -= (size_t)sent;
-        memmove(connection->output, connection->output + sent, connection->unsent);
-    } else if (errno != EAGAIN) {
+    bool all_answered = connection->begun == connection->ended;
+    if (connection->socket >= 0 && connection->input_ended && all_answered && !connection->unsent)
         hang_up(connection);
+    if (connection->socket < 0) {
+        if (all_answered) /* a task that has timed out may still be using the connection */
+            lw_finally(lw_lane_idle(connection->strand), main_lane, free_connection, connection,
+                       NULL);
+        return;
     }
-}
-
-/* Does what can be done now, then says what to wait for. It may free the connection. */
-static void serve(struct connection *connection)
-{
-    if (connection->socket >= 0 && connection->unsent)
-        send_replies(connection);
-    take_requests(connection);
-    bool awaited = connection->in_flight || connection->paused;
-    if (connection->socket >= 0 && connection->input_ended && !awaited && !connection->unsent)
-        hang_up(connection);
-
-    if (connection->socket >= 0) {
-        uint32_t wanted =
-            (wants_input(connection) ? EPOLLIN : 0) | (connection->unsent ? EPOLLOUT : 0);
-        struct epoll_event event = {wanted, {.ptr = connection}};
+    uint32_t wanted = (!connection->input_ended && room(connection) ? EPOLLIN : 0) |
+                      (connection->unsent ? EPOLLOUT : 0);
+    struct epoll_event event = {wanted, {.ptr = connection}};
+    if (wanted != connection->awaited_events)
         require(epoll_ctl(events, EPOLL_CTL_MOD, connection->socket, &event) == 0, "epoll_ctl");
-    } else if (!awaited) {
-        free(connection);
-        connections_ended++;
-    }
+    connection->awaited_events = wanted;
+}
+
+static void serve(struct connection *connection, uint32_t ready)
+{
+    if (ready & (EPOLLERR | EPOLLHUP) || (ready & EPOLLOUT && !send_replies(connection)))
+        hang_up(connection);
+    else if (ready & EPOLLIN)
+        take_requests(connection);
+    plan_next_step(connection);
 }
 
 static void watch(int descriptor, void *owner)
@@ -206,100 +188,85 @@ static void accept_connection(int listener)
         return;
     struct connection *connection = allocate(sizeof *connection);
     connection->socket = accepted;
+    connection->awaited_events = EPOLLIN;
+    connection->strand = lw_strand_new(compute_lane, 1);
+    require(connection->strand != NULL, "out of memory");
     watch(accepted, connection);
 } // NOLINT(clang-analyzer-unix.Malloc): the epoll set holds it
 
 /* One event at a time, since handling one may free the owner of another. */
-static void run_loop(lw_runtime *runtime, int listener)
+static void run_loop(lw_runtime *runtime, int listener, unsigned connections)
 {
     watch(listener, &listener);
     watch(lw_main_fd(runtime), runtime);
-    while (connections_ended == 0) {
+    while (connections_ended < connections) {
         struct epoll_event event;
         if (epoll_wait(events, &event, 1, -1) != 1)
             continue;
-        if (event.data.ptr == runtime) {
+        if (event.data.ptr == runtime)
             lw_main_drain(runtime);
-        } else if (event.data.ptr == &listener) {
+        else if (event.data.ptr == &listener)
             accept_connection(listener);
-        } else {
-            if (event.events & (EPOLLERR | EPOLLHUP))
-                hang_up(event.data.ptr);
-            serve(event.data.ptr);
-        }
+        else
+            serve(event.data.ptr, event.events);
     }
 }
 
-/* The client. Each burst opens with an endless request for each of the lane's two workers, so the
- * rest pile up behind those until their deadline. */
-
-enum { BURST = 3000, ENDLESS = 2 };
-
-static struct request request_number(uint32_t id)
+static int listen_on_loopback(struct sockaddr_in *address)
 {
-    struct request request = {id, id < ENDLESS ? 200 : 60000, id < ENDLESS ? UINT64_MAX : 20, ""};
-    snprintf(request.data, sizeof request.data, "request %u", (unsigned)id);
-    return request;
+    *address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof *address;
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    require(listener >= 0 &&
+                setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
+                bind(listener, (struct sockaddr *)address, size) == 0 &&
+                getsockname(listener, (struct sockaddr *)address, &size) == 0 &&
+                listen(listener, SOMAXCONN) == 0,
+            "listening");
+    return listener;
 }
 
-static void run_burst(int server)
+static struct client client_from(int argc, char **argv)
 {
-    for (uint32_t id = 0; id < BURST; id++) {
-        struct request request = request_number(id);
-        require(send(server, &request, sizeof request, MSG_NOSIGNAL) == sizeof request, "send");
-    }
-    bool answered[BURST] = {false};
-    for (int i = 0; i < BURST; i++) {
-        struct reply reply;
-        require(recv(server, &reply, sizeof reply, MSG_WAITALL) == sizeof reply, "recv");
-        require(reply.id < BURST && !answered[reply.id], "a request was answered twice");
-        answered[reply.id] = true;
-        struct request request = request_number(reply.id);
-        require(reply.id < ENDLESS ? reply.error == LW_TIMED_OUT
-                                   : !reply.error && reply.hash == hash_of(&request),
-                "a wrong answer");
-    }
+    const char *shape = argc > 2 ? argv[2] : "even";
+    struct client client = {.load = argc > 1 ? strtod(argv[1], NULL) : 2,
+                            .is_uneven = strcmp(shape, "uneven") == 0,
+                            .is_chained = strcmp(shape, "chained") == 0,
+                            .seconds = argc > 3 ? strtod(argv[3], NULL) : 1,
+                            .connections = argc > 4 ? (unsigned)strtoul(argv[4], NULL, 10) : 16};
+    require(client.load > 0 && client.seconds > 0 && client.connections > 0 &&
+                (client.is_uneven || client.is_chained || strcmp(shape, "even") == 0),
+            "usage: service [LOAD [even|uneven|chained [SECONDS [CONNECTIONS]]]]");
+    return client;
 }
 
-static void *run_client(void *address)
+int main(int argc, char **argv)
 {
-    int server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    require(connect(server, address, sizeof(struct sockaddr_in)) == 0, "connect");
-    int bursts = 0;
-    for (; !pauses; bursts++) {
-        require(bursts < 100, "the service never paused");
-        run_burst(server);
-    }
-    close(server);
-    printf("%d requests hashed, %d timed out, reading paused %u times\n",
-           bursts * (BURST - ENDLESS), bursts * ENDLESS, pauses);
-    return NULL;
-}
-
-int main(void)
-{
+    struct client client = client_from(argc, argv);
     lw_error error;
     lw_runtime *runtime = lw_open(NULL, &error);
     require(runtime != NULL, error.message);
     require(lw_main_bind(runtime) == LW_OK, "binding the main thread");
     compute_lane = lw_lane_get(runtime, "compute");
     main_lane = lw_lane_get(runtime, "main");
-
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     events = epoll_create1(EPOLL_CLOEXEC);
-    require(events >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0 &&
-                getsockname(listener, (struct sockaddr *)&address, &size) == 0 &&
-                listen(listener, SOMAXCONN) == 0,
-            "listening");
+    require(events >= 0, "epoll_create1");
+    int listener = listen_on_loopback(&client.server);
 
-    pthread_t client;
-    require(pthread_create(&client, NULL, run_client, &address) == 0, "starting the client");
-    run_loop(runtime, listener);
-    pthread_join(client, NULL);
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, run_client, &client) == 0, "starting the client");
+    run_loop(runtime, listener, client.connections);
+    pthread_join(thread, NULL);
     close(listener);
     close(events);
+
+    lw_lane_metrics counted;
+    require(lw_shutdown(runtime) == LW_OK, "shutting down");
+    require(
+        lw_lane_read_metrics(compute_lane, &counted) == LW_OK && counted.pending == 0 &&
+            counted.rejected == client.rejected &&
+            (client.is_chained ? counted.offered > client.sent : counted.offered == client.sent),
+        "the lane's counts differ from the client's");
     require(lw_close(runtime) == LW_OK, "closing");
     return EXIT_SUCCESS;
 }
