@@ -16,8 +16,9 @@
 
 static const struct wide_case *case_at(size_t index)
 {
-    static const struct wide_case *const lists[] = {
-        wide_lane_cases, wide_later_cases, wide_runtime_cases, wide_loop_cases, wide_harness_cases};
+    static const struct wide_case *const lists[] = {wide_lane_cases, wide_later_cases,
+                                                    wide_job_cases,  wide_runtime_cases,
+                                                    wide_loop_cases, wide_harness_cases};
     for (size_t list = 0; list < COUNT_OF(lists); list++)
         for (const struct wide_case *next = lists[list]; next->name; next++)
             if (index-- == 0)

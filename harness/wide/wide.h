@@ -14,8 +14,8 @@ struct wide_case {
 };
 
 /* Each list ends with a NULL name. */
-extern const struct wide_case wide_lane_cases[], wide_later_cases[], wide_runtime_cases[],
-    wide_loop_cases[], wide_harness_cases[];
+extern const struct wide_case wide_lane_cases[], wide_later_cases[], wide_job_cases[],
+    wide_runtime_cases[], wide_loop_cases[], wide_harness_cases[];
 
 /* A case calls each once, around the part to be timed. */
 void wide_start(void);
