@@ -14,6 +14,9 @@
 /* Settings that are names, and so stay as they are spelt: lanes 1.1 and 1.10 differ. */
 #define NAME_COLUMNS "lane queue pool loop machine title ours peer"
 
+/* Settings that a file may lack with no loss: it was measured without them. */
+#define EMPTY_BY_DEFAULT "deadline_ns max_wait_ms"
+
 /* What a file of kind "queue" means by having no column for a setting. */
 static const char *const queue_defaults[][2] = {{"placement", "cores"}, {"prefill", "0"},
                                                 {"payload", "entry"},   {"pop_batch", "1"},
@@ -154,7 +157,7 @@ static bool map_setting(struct loader *loader, size_t i, lw_error *error)
     for (size_t j = 0; !strcmp(layout->kind, "queue") && j < COUNT_OF(queue_defaults); j++)
         if (!strcmp(queue_defaults[j][0], name))
             loader->defaults[i] = queue_defaults[j][1];
-    if (!loader->defaults[i] && !loader->results->absent && strcmp(name, "deadline_ns") != 0)
+    if (!loader->defaults[i] && !loader->results->absent && !is_listed(EMPTY_BY_DEFAULT, name))
         loader->results->absent = name;
     return true;
 }

@@ -107,7 +107,7 @@ static void pair_within(struct comparison *comparison)
     const struct layout *layout = comparison->layout;
     setting_set optional = layout->listed & ~comparison->by;
     for (size_t i = 0; i < layout->setting_count; i++)
-        if (!strcmp(layout->settings[i], "policy") || !strcmp(layout->settings[i], "capacity"))
+        if (is_listed("policy capacity max_wait_ms", layout->settings[i]))
             optional |= setting_bit(i) & ~comparison->by;
     struct order order = {layout->setting_count,
                           {~(optional | comparison->by), optional, comparison->by}};

@@ -38,6 +38,8 @@ static const struct option_spec options[] = {
      .least = 1, .most = 1024, .keyword = "cores"},
     {"capacity", "N", "the lane's capacity", OPTION_COUNT, .list = true, .least = 1,
      .most = 1048576},
+    {"max-wait-ms", "N", "the lane counts as full while its queue is older; 0 for no limit",
+     OPTION_COUNT, .list = true, .most = 86400000},
     {"producers", "N", "threads that post", OPTION_COUNT, .list = true, .fallback = "1", .least = 1,
      .most = LW_LOAD_MOST_PRODUCERS},
     {"work", "WORK", "each task: empty, spin:TIME, sleep:TIME, tail:TIME or memory:BYTES",
@@ -175,7 +177,7 @@ static const struct shown shown[] = {{"tasks_per_s", "tasks/s", UNIT_RATE},
 static const struct experiment experiment = {
     .kind = "lane",
     .keys = "lane job queue pool policy cores threads producers capacity work rate arrivals mix "
-            "batch tasks duration_ns tick_ns deadline_ns",
+            "batch tasks duration_ns tick_ns deadline_ns max_wait_ms",
     /* clang-format off */
     .figures = "offered completed rejected dropped caller_ran loss tasks_per_s successes_per_s elapsed_ns"
                PERCENTILE_COLUMNS("wait") PERCENTILE_COLUMNS("run") USAGE_COLUMNS

@@ -87,7 +87,7 @@ static lw_status request(void *self, lw_priority priority, void *ticket)
 {
     const struct requests *requests = self;
     lw_later *answer = lw_submit(requests->lane, priority, serve, ticket, lw_load_release);
-    lw_unref(lw_on_done(lw_timeout(answer, requests->timeout_ns), NULL, ignore, NULL, NULL));
+    lw_finally(lw_timeout(answer, requests->timeout_ns), NULL, ignore, NULL, NULL);
     return LW_OK;
 }
 

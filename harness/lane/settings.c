@@ -16,7 +16,8 @@ static const struct {
                 {"pool", "pool", false, false},
                 {"policy", "backpressure", false, true},
                 {"threads", "threads", true, false},
-                {"capacity", "queue-capacity", true, true}};
+                {"capacity", "queue-capacity", true, true},
+                {"max_wait_ms", "max-wait-ms", true, true}};
 
 /* It follows the queue, and changes nothing else. */
 #define ORDER_SETTING "queue-order"
@@ -118,6 +119,9 @@ bool lane_read_settings(struct row *row, const struct arguments *arguments, lw_e
         else
             row_set_text(row, column, value);
     }
+    /* No limit is an empty cell, so that it matches files that have no such column. */
+    if (!row_count(row, "max_wait_ms"))
+        row_set_text(row, "max_wait_ms", "");
     if (runs_on_a_lane(row)) {
         note_other_settings(row);
         warn_if_block_never_waits(row);
@@ -135,10 +139,12 @@ static bool apply_case(const struct row *row, const char *lane, lw_error *error)
 {
     if (lw_config_set(config, key_of(lane, ORDER_SETTING).text, "relaxed", error) != LW_OK)
         return false;
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        const char *value = row_text(row, settings[i].column);
         if (applies(row, i) && lw_config_set(config, key_of(lane, settings[i].setting).text,
-                                             row_text(row, settings[i].column), error) != LW_OK)
+                                             *value ? value : "0", error) != LW_OK)
             return false;
+    }
     return true;
 }
 

@@ -311,6 +311,17 @@ TEST(only_tasks_that_meet_the_deadline_are_successes)
                          number(row, "deadline_ns") == 1000000 ? 0 : number(row, "tasks_per_s"));
 }
 
+/* The 400 tasks arrive in 0.2 s and take 2 s, and all would fit in the lane. */
+TEST(a_limit_on_the_wait_is_an_axis_that_overrides_the_configuration)
+{
+    shell(0, "\"$H\" --set lanes.io.max-wait-ms=9 --max-wait-ms 0,1 --policy reject --threads 1 "
+             "--work sleep:5ms --rate 2000 --tasks 400" QUICK);
+    assert_int_equal(read_rows(), 2);
+    assert_int_equal(number(row_with("max_wait_ms", ""), "rejected"), 0);
+    assert_true(number(row_with("max_wait_ms", "1"), "rejected") > 0);
+    assert_null(strstr(cell(0, "settings"), "max-wait-ms"));
+}
+
 TEST(a_peer_that_was_not_built_is_named)
 {
     shell(0, "mkdir -p alone/bin && cp \"$H\" alone/bin/harness && alone/bin/harness list && "
@@ -381,6 +392,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_trial_that_shares_its_core_with_a_busy_process_is_marked),
         cmocka_unit_test(a_trial_inherits_nothing_of_those_before_it),
         cmocka_unit_test(only_tasks_that_meet_the_deadline_are_successes),
+        cmocka_unit_test(a_limit_on_the_wait_is_an_axis_that_overrides_the_configuration),
         cmocka_unit_test(a_peer_that_was_not_built_is_named),
         cmocka_unit_test(a_lead_is_the_ratio_of_its_two_figures),
         cmocka_unit_test(a_plugin_takes_laneways_place_in_the_leads),

@@ -96,8 +96,9 @@ class Sweep:
     def listing(self, down: Sequence[str], figures: dict[str, str]) -> str:
         return self.with_notes(markdown(
             [*down, *figures],
-            [[*values, *(self.cell(line[0], [figure], marked=not index)
-                         for index, figure in enumerate(figures.values()))]
+            [[*(value or "-" for value in values),
+              *(self.cell(line[0], [figure], marked=not index)
+                for index, figure in enumerate(figures.values()))]
              for values, line in self.grouped(down).items()]))
 
 
