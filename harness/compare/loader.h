@@ -1,4 +1,4 @@
-/* A result file while it is being read: header.c finds its columns, and results.c takes its rows. */
+/* A result file being read: header.c finds its columns, and results.c takes its rows. */
 #ifndef HARNESS_COMPARE_LOADER_H
 #define HARNESS_COMPARE_LOADER_H
 
