@@ -5,12 +5,12 @@
 #include "frame/report.h"
 
 enum option_kind {
-    OPTION_FLAG,       /* takes no value */
-    OPTION_TEXT,       /* may be repeated */
-    OPTION_COUNT,      /* 1000000, 1_000_000, 1e6, 1M */
-    OPTION_DURATION,   /* 250ms, 1.5us, 0: the number is in nanoseconds */
-    OPTION_REAL,       /* 2.5: see value.real */
-    OPTION_CHOICE     /* a name from choice: the number is its index. A list also takes "all". */
+    OPTION_FLAG,     /* takes no value */
+    OPTION_TEXT,     /* may be repeated */
+    OPTION_COUNT,    /* 1000000, 1_000_000, 1e6, 1M */
+    OPTION_DURATION, /* 250ms, 1.5us, 0: the number is in nanoseconds */
+    OPTION_REAL,     /* 2.5: see value.real */
+    OPTION_CHOICE    /* a name from choice: the number is its index. A list also takes "all". */
 };
 
 /* A table of these ends with {0}. */

@@ -75,10 +75,10 @@ static void note_plugins(struct row *row)
 
 static void list_columns(struct sweep *sweep)
 {
-    sweep->columns = formatted("format kind %s rep status %s oversubscribed core_to_core_ns "
-                               "interference seed started" MACHINE_COLUMNS
-                               "plugin_hash plugin_build problem",
-                               sweep->experiment->keys, sweep->experiment->figures);
+    sweep->columns =
+        formatted("format kind %s rep status %s oversubscribed core_to_core_ns "
+                  "interference seed started" MACHINE_COLUMNS "plugin_hash plugin_build problem",
+                  sweep->experiment->keys, sweep->experiment->figures);
     sweep->known_columns = formatted("%s expected_ns", sweep->columns);
 }
 
