@@ -11,3 +11,6 @@ if(LANEWAY_HAVE_CXX)
              COMMAND ${check} ${CMAKE_CXX_COMPILER} -x c++ -std=c++${standard} ${sysroot})
   endforeach()
 endif()
+
+laneway_test(sizes_test sizes_test.c)
+target_link_libraries(sizes_test PRIVATE laneway_test_support)
