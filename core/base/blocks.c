@@ -2,6 +2,7 @@
  * that another frees, so full magazines pass through a shared depot. Nobody waits long for the
  * depot: when it stays busy, or is empty or full, malloc and free serve. */
 #include "base/blocks.h"
+#include "base/annotated_atomics.h"
 #include "base/latch.h"
 #include "base/thread_state.h"
 

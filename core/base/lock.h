@@ -2,6 +2,7 @@
 #ifndef LW_BASE_LOCK_H
 #define LW_BASE_LOCK_H
 
+#include "base/annotated_atomics.h"
 #include "base/check.h"
 #include "base/latch.h"
 #include "base/thread_state.h"

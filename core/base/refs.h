@@ -7,6 +7,7 @@
 #ifndef LW_BASE_REFS_H
 #define LW_BASE_REFS_H
 
+#include "base/annotated_atomics.h"
 #include "base/thread_state.h"
 
 enum { LW_REF_STRIPES = 32, LW_STRIPE_RETIRED = 1, LW_STRIPE_ONE = 2 };

@@ -39,6 +39,42 @@ void lw_tsan_release(const void *key) __asm__("__tsan_release")
 void lw_tsan_acquire(const void *key) __asm__("__tsan_acquire")
     __attribute__((weak, cold, nothrow, visibility("default")));
 
+#ifdef __x86_64__
+
+/* Otherwise gcc counts its lines against inlining. */
+#if __GNUC__ >= 9
+#define LW_SHORT_ASM volatile __inline__
+#else
+#define LW_SHORT_ASM volatile
+#endif
+
+/* One comparison and a branch. A call in C, even a cold one, makes every function around it save
+ * registers. The call steps
+ * over the red zone. */
+#define LW_CALL_TSAN(name, key)                                                                    \
+    __asm__ LW_SHORT_ASM(".weak __tsan_" name "\n"                                                 \
+                         "cmpq $0, __tsan_" name "@GOTPCREL(%%rip); jne 1f; 2:\n"                  \
+                         ".subsection 1\n"                                                         \
+                         "1: lea %0, %%r11; lea -128(%%rsp), %%rsp\n"                              \
+                         "call lw_tsan_" name "_keeping_registers\n"                               \
+                         "lea 128(%%rsp), %%rsp; jmp 2b\n"                                         \
+                         ".previous"                                                               \
+                         :                                                                         \
+                         : "m"(*(const char *)(key))                                               \
+                         : "r11", "cc", "memory")
+
+__attribute__((always_inline)) static inline void lw_sanitizer_release(const void *key)
+{
+    LW_CALL_TSAN("release", key);
+}
+
+__attribute__((always_inline)) static inline void lw_sanitizer_acquire(const void *key)
+{
+    LW_CALL_TSAN("acquire", key);
+}
+
+#else
+
 static inline void lw_sanitizer_release(const void *key)
 {
     if (lw_unlikely(lw_tsan_release))
@@ -51,5 +87,6 @@ static inline void lw_sanitizer_acquire(const void *key)
         lw_tsan_acquire(key);
 }
 
+#endif
 #endif
 #endif

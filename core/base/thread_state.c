@@ -1,4 +1,5 @@
 #include "base/thread_state.h"
+#include "base/annotated_atomics.h"
 
 LW_THREAD_LOCAL struct lw_thread lw_this_thread;
 
@@ -8,11 +9,28 @@ static LW_ATOMIC(uint64_t) exit_key;
 static void clean_up_thread(void *unused)
 {
     (void)unused;
+    /* The host's own destructors may come after ours, so wait for the next round. */
+    uint64_t key = lw_load(&exit_key, LW_RELAXED);
+    if (!lw_this_thread.is_in_destructors && key) {
+        lw_this_thread.is_in_destructors = true;
+        if (pthread_setspecific((pthread_key_t)(key - 1), &lw_this_thread) == 0)
+            return;
+    }
     lw_this_thread.cleans_up_at_exit = false;
     lw_this_thread.is_exiting = true;
     if (lw_this_thread.at_exit)
         lw_this_thread.at_exit();
     lw_blocks_flush();
+}
+
+/* A plugin that holds the static library is being unloaded, or the process is ending. No thread may
+ * be sent into our code when it ends. The priority puts this after the plugin's own destructors. */
+__attribute__((destructor(101))) static void leave_no_destructor(void)
+{
+    uint64_t key = lw_exchange(&exit_key, 0, LW_ACQUIRE);
+    if (key)
+        (void)pthread_key_delete((pthread_key_t)(key - 1));
+    lw_blocks_trim();
 }
 
 /* Not pthread_once, which would make a passing shortage of keys permanent. */

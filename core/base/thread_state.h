@@ -20,16 +20,21 @@ struct lw_role {
     uint32_t is_main;            /* lent by a main thread */
 };
 
+/* A task can run, and close its runtime, before the call that posted it has returned. A listed
+ * thread shows lw_close here where it is posting, which is cheaper than a reference. This is not
+ * thread-local, since a thread that first posts in its last destructor is never unlisted. */
+struct lw_poster {
+    alignas(LW_CACHE_LINE) LW_ATOMIC(struct lw_domain *) posting_to;
+    struct lw_poster *next_free;
+};
+
 struct lw_thread {
     struct lw_role role;
 
     /* Posting. */
-    uintptr_t own_function; /* of the running task, until that posts it again */
-    /* A task can run, and close its runtime, before the call that posted it has returned. A listed
-     * thread shows lw_close where it is posting, which is cheaper than a reference. */
-    LW_ATOMIC(struct lw_domain *) posting_to;
-    bool is_listed;
-    uint32_t turn_left; /* posts that may pass the line of turn_lane; see lane/line.c */
+    uintptr_t own_function;   /* of the running task, until that posts it again */
+    struct lw_poster *poster; /* NULL unless it is listed */
+    uint32_t turn_left;       /* posts that may pass the line of turn_lane; see lane/line.c */
     const lw_lane *turn_lane, *asked_for_room;
 
     struct lw_worklist *worklist; /* the innermost that it is working through */
@@ -46,9 +51,9 @@ struct lw_thread {
     unsigned timer_shard; /* how far it has moved on from the one that its stripe gives */
 
     LW_ATOMIC(unsigned) main_of; /* runtimes; written under the process lock */
-    struct lw_node node;
+    bool found_no_poster;
     void (*at_exit)(void);
-    bool cleans_up_at_exit, is_exiting;
+    bool cleans_up_at_exit, is_in_destructors, is_exiting;
 
     struct lw_spares spares[LW_BLOCK_CLASSES];
 };

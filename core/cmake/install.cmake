@@ -40,6 +40,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-matplotlib")
   # What linking the static library takes, and `harness model`.
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libyaml-dev, libhwloc-dev, libdw-dev, liburcu-dev, gcc, g++")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libyaml-dev, libhwloc-dev, libdw-dev, libck-dev, liburcu-dev, gcc, g++")
   include(CPack)
 endif()

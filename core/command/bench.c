@@ -119,7 +119,10 @@ static lw_status launch(const struct lw_bench *plan)
     if (bench) {
         *bench = *plan;
         bench->previous = plan->slot->latest;
-        if (lw_thread_start(&bench->thread, "lw-bench", run_bench, bench, NULL) == LW_OK) {
+        struct lw_thread_plan thread = {.name = "lw-bench",
+                                        .opener = lw_domain_opener(lw_domain_of(plan->runtime)),
+                                        .runs_user_code = true};
+        if (lw_thread_spawn(&bench->thread, &thread, run_bench, bench, NULL) == LW_OK) {
             plan->slot->latest = bench;
             return LW_OK;
         }

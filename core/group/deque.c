@@ -1,4 +1,5 @@
 #include "group/deque.h"
+#include "base/annotated_atomics.h"
 
 #include <stdlib.h>
 

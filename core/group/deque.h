@@ -4,6 +4,8 @@
 #ifndef LW_GROUP_DEQUE_H
 #define LW_GROUP_DEQUE_H
 
+#include "base/annotated_atomics.h"
+
 #include <laneway/atomics.h>
 #include <laneway/later.h>
 

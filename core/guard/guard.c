@@ -229,6 +229,33 @@ static void end_wait(struct lw_wait *wait)
     lw_unlock(&guard_lock, LW_RANK_GUARD);
 }
 
+static enum lw_visit look_for_promise(struct lw_search *search, lw_later *later, uint64_t state,
+                                      lw_later *from)
+{
+    (void)search, (void)state, (void)from;
+    if (lw_later_settles_by_itself(later))
+        return LW_TURN_BACK;
+    return lw_later_is_promise(later) ? LW_FOUND : LW_GO_ON;
+}
+
+unsigned lw_guard_count_promise_waits(const lw_lane *lane)
+{
+    unsigned count = 0;
+    struct lw_worklist list = {0};
+    lw_lock(&guard_lock, LW_RANK_GUARD);
+    EACH_WAIT (wait) {
+        struct lw_search search = {.visit = look_for_promise,
+                                   .list = &list,
+                                   .visits_left = MOST_VISITS,
+                                   .heeds_alternatives = true};
+        count += wait->counts && wait->is_endless && lw_lane_root(wait->lane) == lane &&
+                 lw_later_search(wait->later, NULL, &search);
+    }
+    lw_unlock(&guard_lock, LW_RANK_GUARD);
+    lw_worklist_run(&list);
+    return count;
+}
+
 const struct lw_guard lw_deadlock_guard = {.needs_own_lane = needs_own_lane,
                                            .begin = begin_wait,
                                            .end = end_wait,

@@ -6,4 +6,8 @@
 
 extern const struct lw_guard lw_deadlock_guard;
 
+/* How many of the lane's workers await, with no time limit, something that cannot settle without a
+ * promise. The guard cannot judge those waits. Hold no lock. */
+unsigned lw_guard_count_promise_waits(const lw_lane *lane);
+
 #endif

@@ -8,6 +8,8 @@
 #ifndef LW_LANE_ADMISSION_H
 #define LW_LANE_ADMISSION_H
 
+#include "base/annotated_atomics.h"
+
 #include <laneway/park.h>
 
 enum {
@@ -60,8 +62,9 @@ static inline int64_t lw_admission_limit(struct lw_admission *admission, enum lw
     int64_t capacity = lw_load(&admission->capacity, LW_RELAXED);
     /* Seq_cst: pairs with lw_lane_relieve(); it sees LW_RELEASE_EACH, or a waiter sees the relief.
      */
-    return standing == LW_NEW_WORK ? capacity - lw_load(&admission->pressure, LW_SEQ_CST)
-                                   : capacity;
+    return standing == LW_NEW_WORK
+               ? capacity - lw_load_unannotated(&admission->pressure, LW_SEQ_CST)
+               : capacity;
 }
 
 /* Takes room for up to wanted tasks, unless one of the flags in barred is set. Returns how many,
@@ -78,7 +81,7 @@ static inline size_t lw_admit_if(struct lw_admission *admission, size_t wanted,
 
         int64_t limit = lw_admission_limit(admission, standing);
         /* Acquire: pairs with the store below, which passes on what its load acquired. */
-        uint64_t seen = lw_load(&admission->released_seen, LW_ACQUIRE);
+        uint64_t seen = lw_load_unannotated(&admission->released_seen, LW_ACQUIRE);
         int64_t room = limit - lw_count_between(seen, admitted);
         if (lw_unlikely(room < (int64_t)wanted)) {
             if (!exact)
@@ -95,8 +98,9 @@ static inline size_t lw_admit_if(struct lw_admission *admission, size_t wanted,
         size_t granted = room < (int64_t)wanted ? (size_t)room : wanted;
         /* Seq_cst: pairs with lw_admission_has_entries(); a worker about to park sees this post, or
          * our notify sees the worker. It also acquires the FIFOs from the thaw in configure.c. */
-        if (lw_likely(lw_cas(&admission->admitted, &admitted, admitted + granted * LW_COUNT_ONE,
-                             LW_SEQ_CST, LW_RELAXED)))
+        if (lw_likely(lw_cas_unannotated(&admission->admitted, &admitted,
+                                         admitted + granted * LW_COUNT_ONE, LW_SEQ_CST,
+                                         LW_RELAXED)))
             return granted;
         /* Letting the winner keep the line for a few more posts beats passing it back and forth. */
         lw_spin(UINT64_C(250) << losses);
@@ -120,7 +124,7 @@ static inline uint64_t lw_release(struct lw_admission *admission)
 {
     /* Release: pairs with the load of released in lw_admit(). Seq_cst: pairs with the one in
      * lw_admission_depth(); whoever wants the lane idle sees this, or we see that wish. */
-    return lw_fetch_add(&admission->released, LW_COUNT_ONE, LW_SEQ_CST);
+    return lw_fetch_add_unannotated(&admission->released, LW_COUNT_ONE, LW_SEQ_CST);
 }
 
 /* Never negative, and never less than the tasks that stayed inside for the whole call. */

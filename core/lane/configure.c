@@ -107,7 +107,7 @@ lw_status lw_lane_prepare(struct lw_lane_plan *plan, lw_error *error)
     plan->pool = pool_for(plan);
     if (!plan->pool)
         return lw_error_set(error, LW_NO_MEMORY, "lane \"%s\": cannot create its pool", lane->name);
-    return lw_lane_recruit(lane, settings, error);
+    return lw_lane_recruit(plan, error);
 }
 
 /* Moves every entry across in order. With admission frozen and the takers locked out, the counters
@@ -138,10 +138,23 @@ static void replace_fifos(lw_lane *lane, struct lw_fifo_set *set)
     memcpy(lane->fifos, set->fifos, sizeof lane->fifos);
 }
 
+/* True if any worker is to move. */
+static bool assign_cpus(const struct lw_lane_plan *plan)
+{
+    bool moves = false;
+    LW_EACH_WORKER (worker, plan->lane) {
+        unsigned place = plan->first_place + worker->index;
+        int cpu = plan->topology ? (int)lw_topology_cpu(plan->topology, place) : -1;
+        moves |= worker->cpu != cpu;
+        worker->cpu = cpu;
+    }
+    return moves;
+}
+
 static bool staffing_differs(lw_lane *lane, const struct lw_lane_plan *plan, uint64_t spin_ns)
 {
     return lane->staffing.threads != plan->settings.threads || lane->staffing.spin_ns != spin_ns ||
-           lane->staffing.first_place != plan->first_place ||
+           lane->staffing.edition != plan->edition ||
            lw_load(&lane->pool, LW_RELAXED) != plan->pool;
 }
 
@@ -167,11 +180,12 @@ void lw_lane_commit(const struct lw_lane_plan *plan)
     lw_store(&lane->policy, (int)settings->policy, LW_RELAXED);
     lw_store(&lane->block_ns, settings->block_ns, LW_RELAXED);
     lane->staffing.keep = 0;
-    if (staffing_differs(lane, plan, spin_ns)) {
+    if (assign_cpus(plan) || staffing_differs(lane, plan, spin_ns)) {
         /* No worker may start a task under the old settings once the reload has returned. */
         lw_lane_lock_out_takers(lane);
         lane->staffing.spin_ns = spin_ns;
-        lane->staffing.first_place = plan->first_place;
+        lane->staffing.edition = plan->edition;
+        lane->thread_settings = settings->thread;
         /* Release: pairs with lw_lane_notify(). */
         lw_store(&lane->pool, plan->pool, LW_RELEASE);
         lw_lane_resize(lane, settings->threads);

@@ -8,13 +8,15 @@
 struct lw_lane_plan {
     lw_lane *lane;
     struct lw_lane_settings settings;
-    int first_place; /* in the domain's topology; negative: not pinned */
+    const lw_topology *topology; /* NULL unless its workers are pinned; lent until the commit */
+    unsigned first_place;
     bool is_new;
     /* The main lane's stand-in for a pool's notify, which is given the domain. */
     void (*notify_main)(void *domain, size_t count);
     /* Filled by lw_lane_prepare. */
     struct lw_fifo_set *fifo_set;
     struct lw_pool *pool;
+    unsigned edition;
 };
 
 /* Sealed until its first commit. NULL without memory. */

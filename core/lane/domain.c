@@ -41,11 +41,11 @@ void lw_domain_disown(struct lw_domain *domain)
         lw_domain_free(domain);
 }
 
-lw_status lw_domain_load_topology(struct lw_domain *domain, lw_error *error)
+const lw_topology *lw_domain_topology(struct lw_domain *domain, lw_error *error)
 {
     if (!domain->topology)
         domain->topology = lw_topology_load(error);
-    return domain->topology ? LW_OK : error->status;
+    return domain->topology;
 }
 
 void lw_domain_enter_phase(struct lw_domain *domain, enum lw_phase phase)

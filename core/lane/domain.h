@@ -50,6 +50,7 @@ struct lw_wait {
     lw_later *later;
     lw_lane *room_in;
     bool passes_pressure;
+    bool is_endless; /* an await with no time limit */
     LW_ATOMIC(uint32_t) *over;
 
     /* The guard's. */
@@ -143,7 +144,7 @@ static inline enum lw_phase lw_domain_phase(struct lw_domain *domain)
 }
 
 /* For a reload that pins. */
-lw_status lw_domain_load_topology(struct lw_domain *domain, lw_error *error);
+const lw_topology *lw_domain_topology(struct lw_domain *domain, lw_error *error);
 
 /* For shutdown. A service that is made after either of these sees the new phase. */
 void lw_domain_begin_drain(struct lw_domain *domain, uint64_t ends, uint64_t grace_ns);
@@ -165,6 +166,17 @@ static inline bool lw_domain_may_spin(const struct lw_domain *domain)
 static inline const struct lw_opener *lw_domain_opener(const struct lw_domain *domain)
 {
     return &domain->opener;
+}
+
+/* From here on, threads are started on the opener's account, until they have all been joined. */
+static inline lw_status lw_domain_keep_opener(struct lw_domain *domain, lw_error *error)
+{
+    return lw_opener_keep(&domain->opener, error);
+}
+
+static inline void lw_domain_release_opener(struct lw_domain *domain)
+{
+    lw_opener_release(&domain->opener);
 }
 
 static inline lw_lane *lw_domain_no_lane(struct lw_domain *domain)

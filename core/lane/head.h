@@ -7,6 +7,7 @@
 #ifndef LW_LANE_HEAD_H
 #define LW_LANE_HEAD_H
 
+#include "base/annotated_atomics.h"
 #include "base/worklist.h"
 
 #include <laneway/lane.h>

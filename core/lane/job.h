@@ -10,6 +10,7 @@
 #ifndef LW_LANE_JOB_H
 #define LW_LANE_JOB_H
 
+#include "base/annotated_atomics.h"
 #include "base/latch.h"
 #include "lane/task.h"
 

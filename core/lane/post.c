@@ -16,9 +16,10 @@ static inline void enqueue_post(lw_lane *lane, int level, lw_entry entry, uint64
     /* Release, both: pair with lw_process_remove(). The first reaches it along with the entry.
      * Unmodelled: in the model a thread's relaxed store carries its earlier release on; on Arm it
      * does not. */
-    lw_store(&lw_this_thread.posting_to, lane->head.domain, LW_RELEASE);
+    struct lw_poster *poster = lw_this_thread.poster;
+    lw_store_unannotated(&poster->posting_to, lane->head.domain, LW_RELEASE);
     lw_lane_enqueue(lane, level, &entry, ticket);
-    lw_store(&lw_this_thread.posting_to, NULL, LW_RELEASE);
+    lw_store(&poster->posting_to, NULL, LW_RELEASE);
 }
 
 /* Can an entry alone say all that there is to say about this post? */
@@ -47,7 +48,7 @@ static lw_status offer_post(lw_lane *lane, int level, lw_run_fn run, void *arg, 
     if (lw_domain_is_forked(domain))
         return LW_CLOSED;
     LW_KEEP_DOMAIN_IN_SCOPE(domain);
-    if (!lw_this_thread.is_listed)
+    if (!lw_this_thread.poster)
         lw_process_list_thread();
     struct lw_worklist list = {0};
     int free_fn_number = lw_free_fn_number(free_arg);
@@ -80,7 +81,7 @@ __attribute__((noinline)) static lw_status post_slowly(lw_lane *lane, int level,
 {
     int free_fn_number = lw_free_fn_number(free_arg);
     uint64_t ticket;
-    if (!is_plain(lane, run, free_fn_number) || !lw_this_thread.is_listed ||
+    if (!is_plain(lane, run, free_fn_number) || !lw_this_thread.poster ||
         !admit_exactly(lane, 1, &ticket))
         return offer_post(lane, level, run, arg, free_arg);
     enqueue_post(lane, level, lw_entry_of_post(run, arg, free_fn_number), ticket);
@@ -95,7 +96,7 @@ lw_status lw_post(lw_lane *lane, lw_priority priority, lw_run_fn run, void *arg,
     int level = lw_level_of(priority);
     int free_fn_number = lw_free_fn_number(free_arg);
     uint64_t ticket;
-    if (lw_unlikely(!is_plain(lane, run, free_fn_number) || !lw_this_thread.is_listed ||
+    if (lw_unlikely(!is_plain(lane, run, free_fn_number) || !lw_this_thread.poster ||
                     !lw_admit_at_once(&lane->admission, 1, &ticket)))
         return post_slowly(lane, level, run, arg, free_arg);
     enqueue_post(lane, level, lw_entry_of_post(run, arg, free_fn_number), ticket);

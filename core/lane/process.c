@@ -3,8 +3,17 @@
 #include "lane/state.h"
 
 static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct lw_dlist domains, listed_threads;
+static struct lw_dlist domains;
 static LW_ATOMIC(bool) watches_forks;
+
+/* Threads beyond these post by the slow path. Those never used take no memory. */
+#ifdef LW_ATOMICS_SHIM
+static struct lw_poster posters[16];
+#else
+static struct lw_poster posters[4096];
+#endif
+static struct lw_poster *free_posters;
+static size_t posters_used;
 
 #define EACH_DOMAIN(domain)                                                                        \
     for (struct lw_domain * (domain) = domain_at(domains.first); (domain);                         \
@@ -54,8 +63,9 @@ static void after_fork_in_child(void)
     }
     lw_store(&lw_this_thread.main_of, 0, LW_RELAXED);
     lw_this_thread.role = (struct lw_role){0};
-    lw_this_thread.is_listed = false;
-    listed_threads = (struct lw_dlist){0};
+    lw_this_thread.poster = free_posters = NULL;
+    for (; posters_used > 0; posters_used--)
+        lw_store(&posters[posters_used - 1].posting_to, NULL, LW_RELAXED);
     lw_worklist_abandon_all();
     lw_process_unlock();
 }
@@ -89,11 +99,10 @@ void lw_process_remove(struct lw_domain *domain)
     lw_process_lock();
     if (lw_dlist_remove_if_there(&domains, &domain->node))
         set_main_thread(domain, NULL);
-    for (struct lw_node *node = listed_threads.first; node; node = node->next) {
-        struct lw_thread *thread = LW_CONTAINER(node, struct lw_thread, node);
+    for (size_t i = 0; i < posters_used; i++) {
         unsigned attempts = 0;
         /* Acquire: pairs with the stores in post.c. */
-        while (lw_load(&thread->posting_to, LW_ACQUIRE) == domain)
+        while (lw_load(&posters[i].posting_to, LW_ACQUIRE) == domain)
             lw_back_off(&attempts);
     }
     lw_process_unlock();
@@ -113,9 +122,11 @@ struct lw_domain *lw_process_any_domain(void)
 static void forget_thread(void)
 {
     lw_process_lock();
-    if (lw_this_thread.is_listed)
-        lw_dlist_remove(&listed_threads, &lw_this_thread.node);
-    lw_this_thread.is_listed = false;
+    if (lw_this_thread.poster) {
+        lw_this_thread.poster->next_free = free_posters;
+        free_posters = lw_this_thread.poster;
+    }
+    lw_this_thread.poster = NULL;
     EACH_DOMAIN (domain) {
         if (lw_domain_is_on_main_thread(domain))
             set_main_thread(domain, NULL);
@@ -133,11 +144,15 @@ static bool forget_thread_at_exit(void)
 
 void lw_process_list_thread(void)
 {
-    if (!forget_thread_at_exit())
+    if (lw_this_thread.found_no_poster || !forget_thread_at_exit())
         return;
     lw_process_lock();
-    lw_dlist_append(&listed_threads, &lw_this_thread.node);
-    lw_this_thread.is_listed = true;
+    lw_this_thread.poster = free_posters;
+    if (free_posters)
+        free_posters = free_posters->next_free;
+    else if (posters_used < sizeof posters / sizeof *posters)
+        lw_this_thread.poster = &posters[posters_used++];
+    lw_this_thread.found_no_poster = !lw_this_thread.poster;
     lw_process_unlock();
 }
 

@@ -56,7 +56,8 @@ struct call {
     struct lw_worklist *list;
     struct lw_role outer;
     lw_result result;
-    bool is_shown; /* in worker->task */
+    bool has_returned; /* if not, the compiler may have left anything in result */
+    bool is_shown;     /* in worker->task */
 };
 
 static void stop_showing(lw_worker *worker, struct lw_task *task)
@@ -73,6 +74,8 @@ static void stop_showing(lw_worker *worker, struct lw_task *task)
 static inline void end_call(struct call *call)
 {
     struct lw_task *task = call->task;
+    if (lw_unlikely(!call->has_returned))
+        call->result = (lw_result){.error = LW_CANCELLED};
     if (call->worker && call->counted_on)
         end_timing(call->worker, lw_entry_weight(&call->worker->entry));
     if (call->is_shown)
@@ -95,7 +98,6 @@ static inline void call_task(struct lw_task *task, lw_worker *worker, lw_lane *c
         .counted_on = task->kind->is_guest ? NULL : counted_on,
         .list = list,
         .outer = *role,
-        .result = {.error = LW_CANCELLED},
         .is_shown =
             worker && (task->kind->cancel || task->kind->subject || task->lane != worker->lane)};
     lw_role_take_on(task);
@@ -114,6 +116,7 @@ static inline void call_task(struct lw_task *task, lw_worker *worker, lw_lane *c
         lw_this_thread.own_function = (uintptr_t)task->fn.run;
     lw_this_thread.fresh_ref = NULL;
     call.result = task->kind->call(task, worker);
+    call.has_returned = true;
 }
 
 void lw_task_call_free(const struct lw_task *task, lw_free_fn fn, void *pointer)

@@ -69,7 +69,10 @@ struct lw_worker {
     bool confirmed; /* under the lane's lock: a reload that wants that thread has succeeded */
     bool is_inside; /* under the lane's lock: the pool */
     bool joinable;  /* reload and shutdown only */
-    pthread_t thread;
+    pthread_t thread; /* read it only while the place is not occupied */
+    pthread_t predecessor;
+    unsigned edition; /* under the lane's lock: of the settings that its thread was started with */
+    int cpu;          /* under the lane's lock: where it is to be pinned; negative if nowhere */
     LW_ATOMIC(unsigned) waits;
 
     /* Written by the worker, in cycles. */
@@ -99,8 +102,9 @@ struct lw_staffing {
     unsigned keep;    /* ...unless below this, which a reload raises while it may yet fail */
     unsigned inside;  /* the pool, under these settings or earlier ones */
     uint64_t spin_ns;
-    int first_place;      /* in the domain's topology; negative if not pinned */
-    unsigned standing_by; /* parked on changes */
+    unsigned edition;      /* of the lane's thread_settings */
+    unsigned last_edition; /* counts those that a reload has proposed */
+    unsigned standing_by;  /* parked on changes */
     LW_ATOMIC(uint32_t) changes;
 };
 
@@ -218,6 +222,8 @@ struct lw_lane {
     LW_ATOMIC(uint64_t) block_ns;
     struct lw_fifo_set *fifo_sets;
     char name[LW_LANE_NAME_SIZE];
+
+    struct lw_thread_settings thread_settings; /* written by a reload, under the lock */
 };
 
 static inline void lw_lane_lock(lw_lane *lane)
@@ -312,7 +318,7 @@ static inline void lw_lane_notify(lw_lane *lane, size_t count)
 {
     /* Acquire: pairs with the store in configure.c. If this is the old pool, we were admitted
      * before the thaw, and workers enter the new one only after it. */
-    struct lw_pool *pool = lw_load(&lane->pool, LW_ACQUIRE);
+    struct lw_pool *pool = lw_load_unannotated(&lane->pool, LW_ACQUIRE);
     pool->notify(pool->self, count);
 }
 
@@ -514,7 +520,8 @@ bool lw_lane_is_idle(lw_lane *lane);
 
 /* Starts the threads that the lane lacks; they wait for one of lw_lane_resize and
  * lw_lane_dismiss_recruits. */
-lw_status lw_lane_recruit(lw_lane *lane, const struct lw_lane_settings *settings, lw_error *error);
+struct lw_lane_plan;
+lw_status lw_lane_recruit(struct lw_lane_plan *plan, lw_error *error);
 void lw_lane_dismiss_recruits(lw_lane *lane);
 /* Sends every worker back to read lane->staffing, and lane->pool. Hold the lock. */
 void lw_lane_resize(lw_lane *lane, unsigned threads);

@@ -10,7 +10,7 @@ static inline void show(lw_worker *worker, enum lw_activity activity)
 {
     /* Release: pairs with lw_lane_lock_out_takers(), which may then replace the FIFOs, and with
      * lw_lane_pulse(), which then sees what the last task posted. */
-    lw_store(&worker->activity, activity, LW_RELEASE);
+    lw_store_unannotated(&worker->activity, activity, LW_RELEASE);
 }
 
 /* The worker has popped an entry, and shows as running. */
@@ -96,7 +96,7 @@ lw_pop lw_worker_take(lw_worker *worker)
 {
     /* Seq_cst, both: pair with lw_lane_lock_out_takers() and want_idle(). */
     lw_store(&worker->activity, LW_WORKER_TAKING, LW_SEQ_CST);
-    uint32_t signs = lw_load(&worker->lane->signs, LW_SEQ_CST);
+    uint32_t signs = lw_load_unannotated(&worker->lane->signs, LW_SEQ_CST);
     if (lw_unlikely((signs & ~(uint32_t)LW_SIGN_LEVELS) != worker->epoch))
         return take_heeding(worker, signs);
     return take_freely(worker, signs);

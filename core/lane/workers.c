@@ -1,12 +1,14 @@
 /* A lane's threads: starting them, lending them to the pool, and letting them go. */
+#include "lane/configure.h"
 #include "lane/state.h"
 
 #include <stdio.h>
+#include <string.h>
 
 struct assignment {
     struct lw_pool *pool;
     lw_pool_settings settings;
-    int place;
+    int cpu;
 };
 
 static void announce_change(struct lw_staffing *staffing)
@@ -41,15 +43,39 @@ static bool is_surplus(const lw_worker *worker)
     return worker->index >= staffing->threads && worker->index >= staffing->keep;
 }
 
+/* A thread cannot change its stack, nor without privileges regain a priority, so a new one takes
+ * its place. */
+static bool is_outdated(const lw_worker *worker)
+{
+    return worker->edition != worker->lane->staffing.edition;
+}
+
+static void vacate(lw_worker *worker)
+{
+    worker->occupied = false;
+    announce_change(&worker->lane->staffing);
+}
+
+static void leave_pool(lw_worker *worker)
+{
+    struct lw_staffing *staffing = &worker->lane->staffing;
+    if (worker->is_inside && staffing->inside-- == staffing->threads)
+        announce_change(staffing);
+    worker->is_inside = false;
+    publish_width(worker->lane);
+}
+
 /* False if the thread is to end: no reload wants it, or the one that did has failed. */
-static bool await_confirmation(lw_worker *worker)
+static bool await_confirmation(lw_worker *worker, bool *outdated)
 {
     lw_lane *lane = worker->lane;
     lw_lane_lock(lane);
     while (!worker->confirmed && !is_surplus(worker))
         await_change(lane);
     bool confirmed = worker->confirmed;
-    worker->occupied = confirmed;
+    *outdated = is_outdated(worker);
+    if (!confirmed)
+        vacate(worker);
     lw_lane_unlock(lane);
     return confirmed;
 }
@@ -61,110 +87,213 @@ static bool await_assignment(lw_worker *worker, struct assignment *assignment)
     lw_lane *lane = worker->lane;
     struct lw_staffing *staffing = &lane->staffing;
     lw_lane_lock(lane);
-    if (worker->is_inside && staffing->inside-- == staffing->threads)
-        announce_change(staffing);
-    worker->is_inside = false;
-    publish_width(lane);
+    leave_pool(worker);
     while (!is_surplus(worker) &&
            (worker->index >= staffing->threads || staffing->inside >= staffing->threads))
         await_change(lane);
 
-    bool stays = !is_surplus(worker);
+    worker->confirmed = !is_surplus(worker);
+    bool stays = worker->confirmed && !is_outdated(worker);
     if (stays) {
         staffing->inside++;
         worker->is_inside = true;
         lw_worker_catch_up(worker);
-        *assignment = (struct assignment){
-            .pool = lw_load(&lane->pool, LW_RELAXED),
-            .settings = {worker->index, staffing->threads, staffing->spin_ns},
-            .place = staffing->first_place < 0 ? -1 : staffing->first_place + (int)worker->index};
+        *assignment =
+            (struct assignment){.pool = lw_load(&lane->pool, LW_RELAXED),
+                                .settings = {worker->index, staffing->threads, staffing->spin_ns},
+                                .cpu = worker->cpu};
     }
-    worker->confirmed = stays;
     lw_lane_unlock(lane);
     return stays;
 }
 
-static void move_to(const lw_worker *worker, int place)
+/* One thread's time in a worker's place. */
+struct tenure {
+    lw_worker *worker;
+    bool is_serving; /* between the hooks */
+    int cpu;         /* where it is pinned */
+    struct lw_cpu_mask unpinned;
+};
+
+static void move_to(struct tenure *tenure, int cpu)
 {
-    const lw_topology *topology = worker->lane->head.domain->topology;
-    if ((place < 0 ? lw_topology_unpin(topology) : lw_topology_pin(topology, (unsigned)place)))
+    if (tenure->cpu < 0)
+        (void)sched_getaffinity(0, sizeof tenure->unpinned, tenure->unpinned.sets);
+    struct lw_cpu_mask cpus = cpu < 0 ? tenure->unpinned : (struct lw_cpu_mask){0};
+    if (cpu >= 0)
+        CPU_SET_S((size_t)cpu, sizeof cpus, cpus.sets);
+    tenure->cpu = cpu;
+    if (sched_setaffinity(0, sizeof cpus, cpus.sets) != 0)
         lw_log(LW_LOG_WARNING, "lane \"%s\": cannot set the CPU affinity of worker %u",
-               worker->lane->name, worker->index);
+               tenure->worker->lane->name, tenure->worker->index);
 }
 
-/* *place is where the thread is pinned. */
-static void serve_a_term(lw_worker *worker, int *place)
+static void call_hook(lw_worker *worker, lw_worker_hook hook)
 {
+    struct lw_domain *domain = worker->lane->head.domain;
+    if (hook)
+        hook(worker->lane->name, worker->index, domain->hooks.arg);
+    if (lw_domain_is_forked(domain))
+        pthread_exit(NULL);
+}
+
+static void end_term(struct tenure *tenure)
+{
+    lw_worker *worker = tenure->worker;
+    tenure->is_serving = false;
+    lw_this_thread.own_function = 0;
+    call_hook(worker, worker->lane->head.domain->hooks.on_stop);
+    lw_store(&worker->tid, 0, LW_RELAXED);
+}
+
+static void serve_a_term(struct tenure *tenure)
+{
+    lw_worker *worker = tenure->worker;
     lw_lane *lane = worker->lane;
-    const struct lw_worker_hooks *hooks = &lane->head.domain->hooks;
     lw_this_thread.role =
         (struct lw_role){.worker = worker, .lane = lane, .works_for = lane->head.domain};
     lw_store(&worker->tid, lw_thread_id(), LW_RELAXED);
-    if (hooks->on_start)
-        hooks->on_start(lane->name, worker->index, hooks->arg);
+    call_hook(worker, lane->head.domain->hooks.on_start);
+    tenure->is_serving = true;
 
-    struct assignment assignment = {0};
-    for (; await_assignment(worker, &assignment); *place = assignment.place) {
-        if (assignment.place != *place)
-            move_to(worker, assignment.place);
+    for (struct assignment assignment = {0}; await_assignment(worker, &assignment);) {
+        if (assignment.cpu != tenure->cpu)
+            move_to(tenure, assignment.cpu);
         assignment.pool->backend->work(assignment.pool->self, &lw_lane_host, worker,
                                        &assignment.settings);
         lw_worker_rest(worker);
     }
+    end_term(tenure);
+}
 
-    lw_this_thread.own_function = 0;
-    if (hooks->on_stop)
-        hooks->on_stop(lane->name, worker->index, hooks->arg);
-    lw_store(&worker->tid, 0, LW_RELAXED);
+static lw_status start_thread_for(lw_worker *worker, const struct lw_thread_settings *settings,
+                                  void *(*body)(void *), pthread_t *thread, lw_error *error)
+{
+    /* The lane's name gives way, between characters, so that the number survives Linux's limit. */
+    const char *lane = worker->lane->name;
+    int length = (int)strnlen(lane, 11 - (size_t)snprintf(NULL, 0, "%u", worker->index));
+    while (((unsigned char)lane[length] & 0xc0) == 0x80)
+        length--;
+    char name[32];
+    (void)snprintf(name, sizeof name, "lw-%.*s-%u", length, lane, worker->index);
+    struct lw_thread_plan plan = {.name = name,
+                                  .opener = lw_domain_opener(worker->lane->head.domain),
+                                  .settings = settings,
+                                  .runs_user_code = true};
+    return lw_thread_spawn(thread, &plan, body, worker, error);
+}
+
+static void *take_over(void *arg);
+
+/* True if a new thread has the place, and will start once the caller has ended. */
+static bool hand_over(lw_worker *worker)
+{
+    lw_lane *lane = worker->lane;
+    lw_lane_lock(lane);
+    struct lw_thread_settings settings = lane->thread_settings;
+    worker->edition = lane->staffing.edition;
+    lw_lane_unlock(lane);
+    worker->predecessor = pthread_self();
+    pthread_t successor;
+    lw_error error;
+    if (start_thread_for(worker, &settings, take_over, &successor, &error) == LW_OK)
+        return true;
+    lw_log(LW_LOG_ERROR, "lane \"%s\": worker %u was not replaced: %s", lane->name, worker->index,
+           error.message);
+    return false;
+}
+
+/* It is still serving only if pthread_exit has left a task. */
+static void end_tenure(struct tenure *tenure)
+{
+    lw_worker *worker = tenure->worker;
+    if (lw_domain_is_forked(worker->lane->head.domain))
+        return;
+    if (tenure->is_serving) {
+        lw_worker_rest(worker);
+        end_term(tenure);
+        if (!hand_over(worker)) {
+            lw_lane_lock(worker->lane);
+            leave_pool(worker);
+            vacate(worker);
+            lw_lane_unlock(worker->lane);
+        }
+    }
+    lw_refs_hand_in_count();
 }
 
 /* A thread keeps its place until its stop hook is over, so that a reload which wants the place
  * filled again need not wait for the hook. */
 static void *serve_lane(void *arg)
 {
+    __attribute__((cleanup(end_tenure))) struct tenure tenure = {.worker = arg, .cpu = -1};
     lw_worker *worker = arg;
     lw_refs_count_privately(&worker->lane->head.domain->refs);
-    for (int place = -1; await_confirmation(worker);)
-        serve_a_term(worker, &place);
-    lw_refs_hand_in_count();
+    for (bool outdated; await_confirmation(worker, &outdated) && !(outdated && hand_over(worker));)
+        serve_a_term(&tenure);
     return NULL;
+}
+
+static void *take_over(void *arg)
+{
+    lw_worker *worker = arg;
+    (void)pthread_join(worker->predecessor, NULL);
+    worker->thread = pthread_self();
+    return serve_lane(worker);
 }
 
 static void join_worker(lw_worker *worker)
 {
-    if (worker->joinable)
-        (void)pthread_join(worker->thread, NULL);
+    if (!worker->joinable)
+        return;
+    lw_lane_lock(worker->lane);
+    while (worker->occupied)
+        await_change(worker->lane);
+    lw_lane_unlock(worker->lane);
+    (void)pthread_join(worker->thread, NULL);
     worker->joinable = false;
 }
 
-static lw_status occupy(lw_worker *worker, const struct lw_thread_settings *settings,
-                        lw_error *error)
+static void *end_at_once(void *unused)
+{
+    return unused;
+}
+
+/* A reload cannot wait for the old threads to hand over, so it tries the new settings beforehand.
+ */
+static lw_status try_settings(lw_worker *worker, const struct lw_thread_settings *settings,
+                              lw_error *error)
+{
+    pthread_t thread;
+    lw_status status = start_thread_for(worker, settings, end_at_once, &thread, error);
+    if (status == LW_OK)
+        (void)pthread_join(thread, NULL);
+    return status;
+}
+
+static lw_status occupy(lw_worker *worker, const struct lw_lane_plan *plan, lw_error *error)
 {
     lw_lane *lane = worker->lane;
     lw_lane_lock(lane);
     bool vacant = !worker->occupied;
-    if (vacant) {
-        worker->occupied = true;
-        worker->confirmed = false;
-    }
     lw_lane_unlock(lane);
     if (!vacant)
-        return LW_OK;
+        return worker->index == 0 && plan->edition != lane->staffing.edition
+                   ? try_settings(worker, &plan->settings.thread, error)
+                   : LW_OK;
     join_worker(worker);
 
-    /* The lane's name gives way, so that the number survives Linux's 15 characters. */
-    char name[32];
-    int digits = snprintf(NULL, 0, "%u", worker->index);
-    (void)snprintf(name, sizeof name, "lw-%.*s-%u", 11 - digits, lane->name, worker->index);
-    struct lw_thread_plan plan = {.name = name,
-                                  .opener = lw_domain_opener(lane->head.domain),
-                                  .settings = settings,
-                                  .runs_user_code = true};
-    lw_status status = lw_thread_spawn(&worker->thread, &plan, serve_lane, worker, error);
+    lw_lane_lock(lane);
+    worker->occupied = true;
+    worker->confirmed = false;
+    worker->edition = plan->edition;
+    lw_lane_unlock(lane);
+    lw_status status =
+        start_thread_for(worker, &plan->settings.thread, serve_lane, &worker->thread, error);
     worker->joinable = status == LW_OK;
     if (status != LW_OK) {
         lw_lane_lock(lane);
-        worker->occupied = false;
+        vacate(worker);
         lw_lane_unlock(lane);
     }
     return status;
@@ -176,6 +305,7 @@ static lw_worker *add_worker(lw_lane *lane, lw_worker *last)
     if (!worker)
         return NULL;
     worker->lane = lane;
+    worker->cpu = -1;
     worker->index = last ? last->index + 1 : 0;
     /* Release: pairs with lw_worker_after(). */
     lw_store(last ? &last->next : &lane->workers, worker, LW_RELEASE);
@@ -191,9 +321,19 @@ static void keep_threads(lw_lane *lane, unsigned threads)
     lw_lane_unlock(lane);
 }
 
-lw_status lw_lane_recruit(lw_lane *lane, const struct lw_lane_settings *settings, lw_error *error)
+static bool are_alike(const struct lw_thread_settings *left, const struct lw_thread_settings *right)
 {
-    unsigned threads = settings->threads;
+    return left->stack_size == right->stack_size && lw_cpu_mask_equal(&left->cpus, &right->cpus) &&
+           left->has_nice == right->has_nice && (!left->has_nice || left->nice == right->nice);
+}
+
+lw_status lw_lane_recruit(struct lw_lane_plan *plan, lw_error *error)
+{
+    lw_lane *lane = plan->lane;
+    unsigned threads = plan->settings.threads;
+    plan->edition = are_alike(&plan->settings.thread, &lane->thread_settings)
+                        ? lane->staffing.edition
+                        : ++lane->staffing.last_edition;
     if (!lane->is_main)
         keep_threads(lane, threads);
     lw_status status = LW_OK;
@@ -205,7 +345,7 @@ lw_status lw_lane_recruit(lw_lane *lane, const struct lw_lane_settings *settings
             return lw_error_set(error, LW_NO_MEMORY, "out of memory for the workers of lane \"%s\"",
                                 lane->name);
         if (!lane->is_main)
-            status = occupy(last, &settings->thread, error);
+            status = occupy(last, plan, error);
     }
     return status;
 }

@@ -105,7 +105,7 @@ lw_status lw_await_until(lw_later *later, uint64_t time, lw_result *out)
         lw_domain_unref(found);
     if (is_forked)
         return LW_CLOSED;
-    struct lw_wait wait = {.later = later};
+    struct lw_wait wait = {.later = later, .is_endless = time == LW_FOREVER};
     if (lw_thread_guard() && lw_thread_guard()->needs_own_lane(&wait))
         return LW_WOULD_DEADLOCK;
     if (!lw_time_until(time))

@@ -113,6 +113,7 @@ struct lw_later_kind {
     bool needs_one_source;     /* and not all of them */
     bool needs_only_room;      /* in its lane */
     bool settles_by_itself;    /* whatever its source does */
+    bool is_promise;           /* nothing that we know of will settle it */
     bool frees_followers;      /* they need not wait for its source to stop */
     bool settles_when_stopped; /* see scope.h */
 };
@@ -324,6 +325,24 @@ lw_later *lw_stage_new(const struct lw_later_kind *kind, lw_later *source, lw_la
                        union lw_function fn, void *arg, lw_free_fn free_arg, lw_later **failure);
 /* Makes it a dependent too, and returns it. */
 lw_later *lw_stage_subscribe(lw_later *stage);
+
+/* A new Later whose function may run before the caller has it. If an exception leaves that
+ * function, the caller's reference is dropped; otherwise end with return lw_later_deliver(&name).
+ */
+#define LW_UNDELIVERED __attribute__((cleanup(lw_later_drop_undelivered))) lw_later *
+
+static inline void lw_later_drop_undelivered(lw_later **later)
+{
+    if (lw_unlikely(*later))
+        lw_unref(*later);
+}
+
+static inline lw_later *lw_later_deliver(lw_later **undelivered)
+{
+    lw_later *later = *undelivered;
+    *undelivered = NULL;
+    return later;
+}
 /* For the owner: sends it to its lane, or onto the work list if it has none. */
 void lw_stage_dispatch(lw_later *later, struct lw_worklist *list);
 /* For a kind's fire: runs the function if is_called, and otherwise passes the outcome on. */
@@ -369,6 +388,11 @@ struct lw_domain *lw_later_find_domain(lw_later *later);
 
 /* For the guard: the lanes that a visited Later must yet run on, by index until NULL. */
 lw_lane *lw_later_needed_lane(lw_later *later, uint64_t state, size_t index);
+
+static inline bool lw_later_is_promise(const lw_later *later)
+{
+    return lw_kind_of(later)->is_promise;
+}
 
 static inline bool lw_later_settles_by_itself(const lw_later *later)
 {

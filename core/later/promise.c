@@ -87,8 +87,10 @@ static void count_promise_follower(lw_later *later, int change)
     lw_fetch_add(&LW_CONTAINER(later, lw_promise, later)->followers, (size_t)change, LW_RELAXED);
 }
 
-static const struct lw_later_kind promise_kind = {
-    .task = {LW_LATER_TASK}, .size = LW_MEDIUM_BLOCK, .count_follower = count_promise_follower};
+static const struct lw_later_kind promise_kind = {.task = {LW_LATER_TASK},
+                                                  .size = LW_MEDIUM_BLOCK,
+                                                  .is_promise = true,
+                                                  .count_follower = count_promise_follower};
 
 lw_later *lw_promise_new(lw_runtime *runtime, lw_promise **promise)
 {

@@ -73,10 +73,11 @@ lw_later *lw_stage_new(const struct lw_later_kind *kind, lw_later *source, lw_la
 
 lw_later *lw_stage_subscribe(lw_later *stage)
 {
+    LW_UNDELIVERED undelivered = stage;
     struct lw_worklist list = {0};
     lw_link_depend_and_subscribe(&lw_follower_of(stage)->input, &list);
     lw_worklist_run(&list);
-    return stage;
+    return lw_later_deliver(&undelivered);
 }
 
 static lw_later *attach_stage(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,

@@ -37,12 +37,13 @@ lw_later *lw_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *a
                                         (union lw_function){.task = run}, arg, free_arg, &status);
     if (!later)
         return lw_later_refuse(status, arg, free_arg);
+    LW_UNDELIVERED undelivered = later;
     struct lw_worklist list = {0};
     status = lw_task_submit(&later->task, true, &list);
     if (lw_unlikely(status != LW_OK))
         lw_later_finish(later, (lw_result){.error = status}, &list);
     lw_worklist_run(&list);
-    return later;
+    return lw_later_deliver(&undelivered);
 }
 
 lw_status lw_try_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg,

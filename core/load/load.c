@@ -105,8 +105,9 @@ static lw_status start_producers(struct lw_load_state *load, lw_error *error)
         struct lw_producer *producer = &load->producers[i];
         char name[32];
         (void)snprintf(name, sizeof name, "lw-load-%u", i);
-        lw_status status =
-            lw_thread_start(&producer->thread, name, lw_load_produce, producer, error);
+        lw_status status = lw_thread_spawn(
+            &producer->thread, &(struct lw_thread_plan){.name = name, .runs_user_code = true},
+            lw_load_produce, producer, error);
         if (status != LW_OK) {
             enter_phase(load, LW_LOAD_STOPPING);
             join_producers(load, i);
@@ -190,6 +191,7 @@ static lw_status first_failure(const struct lw_load_state *load, lw_error *error
 lw_status lw_load_run(const lw_load_plan *plan, const lw_load_target *target,
                       lw_load_result *result, lw_error *error)
 {
+    LW_NO_CANCEL_IN_SCOPE;
     if (!plan || !target || !target->post || !result)
         return lw_error_set(error, LW_INVALID, "a load needs a plan, a target and a result");
     if (fault_in(plan))

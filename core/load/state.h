@@ -6,6 +6,7 @@
 #ifndef LW_LOAD_STATE_H
 #define LW_LOAD_STATE_H
 
+#include "base/annotated_atomics.h"
 #include "load/ticket.h"
 #include "load/work.h"
 

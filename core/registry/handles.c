@@ -66,6 +66,18 @@ static void on_thread_exit(void *value)
     free(table);
 }
 
+/* As in base/thread_state.c. With a queue still open, this is the end of the process. */
+__attribute__((destructor(101))) static void leave_no_destructor(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0)
+        return;
+    if (has_exit_key && !open_queues)
+        has_exit_key = pthread_key_delete(exit_key) != 0;
+    pthread_mutex_unlock(&lock);
+    if (lw_own_handles && !has_exit_key)
+        on_thread_exit(lw_own_handles);
+}
+
 static struct lw_handle_table *own_table(void)
 {
     if (lw_own_handles)

@@ -47,7 +47,7 @@ void lw_main_notify(void *domain, size_t count)
     (void)count;
     lw_runtime *runtime = lw_runtime_of(domain);
     /* Seq_cst: pairs with set_bell(). */
-    if (lw_load(&runtime->main.bell, LW_SEQ_CST) == SILENT)
+    if (lw_load_unannotated(&runtime->main.bell, LW_SEQ_CST) == SILENT)
         update_bell(runtime);
 }
 

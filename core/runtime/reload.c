@@ -3,6 +3,7 @@
 #include "config/spelling.h"
 #include "lane/configure.h"
 #include "runtime/state.h"
+#include "topology/places.h"
 
 #include <laneway/runtime.h>
 
@@ -14,7 +15,7 @@ struct change {
     const lw_config *config;
     struct lw_lane_plan *plans; /* the main lane's first */
     size_t begun;
-    unsigned places_used;
+    lw_topology **topologies; /* by plan, for a lane that is pinned within CPUs of its own */
     char *path;
 };
 
@@ -37,23 +38,37 @@ static bool pins_workers(const struct lw_lane_settings *settings)
                               (settings->pin == LW_PIN_AUTO && settings->pool->wants_pinning));
 }
 
+/* Pinned lanes that have the same CPUs take their places in turn. */
+static bool find_places(struct change *change, struct lw_lane_plan *plan, lw_error *error)
+{
+    const struct lw_cpu_mask *cpus = &plan->settings.thread.cpus;
+    for (size_t i = change->begun; i-- > 0;) {
+        const struct lw_lane_plan *earlier = &change->plans[i];
+        if (earlier->topology && lw_cpu_mask_equal(&earlier->settings.thread.cpus, cpus)) {
+            plan->topology = earlier->topology;
+            plan->first_place = earlier->first_place + earlier->settings.threads;
+            return true;
+        }
+    }
+    if (lw_cpu_mask_count(cpus) > 0)
+        plan->topology = change->topologies[change->begun] = lw_topology_build(cpus, NULL, error);
+    else
+        plan->topology = lw_domain_topology(&change->runtime->domain, error);
+    return plan->topology != NULL;
+}
+
 static lw_status prepare_lane(struct change *change, const struct lw_lane_settings *settings,
                               lw_error *error)
 {
     lw_runtime *runtime = change->runtime;
-    struct lw_lane_plan plan = {
-        .settings = *settings, .first_place = -1, .notify_main = lw_main_notify};
+    struct lw_lane_plan plan = {.settings = *settings, .notify_main = lw_main_notify};
     lw_status status =
         lw_lane_settings_resolve(&plan.settings, lw_domain_opener(&runtime->domain), error);
     if (status != LW_OK)
         return status;
-    if (pins_workers(&plan.settings)) {
-        lw_error why = {0};
-        if (lw_domain_load_topology(&runtime->domain, &why) != LW_OK)
-            return lw_error_set(error, why.status, "lane \"%s\": %s", settings->name, why.message);
-        plan.first_place = (int)change->places_used;
-        change->places_used += plan.settings.threads;
-    }
+    lw_error why = {0};
+    if (pins_workers(&plan.settings) && !find_places(change, &plan, &why))
+        return lw_error_set(error, why.status, "lane \"%s\": %s", settings->name, why.message);
     plan.lane = settings->pool ? existing_lane(runtime, settings->name) : lw_main_lane_of(runtime);
     plan.is_new = !plan.lane;
     if (plan.is_new)
@@ -68,8 +83,9 @@ static lw_status prepare(struct change *change, lw_error *error)
 {
     const lw_config *config = change->config;
     change->plans = calloc(config->lane_count + 1, sizeof *change->plans);
+    change->topologies = calloc(config->lane_count + 1, sizeof(lw_topology *));
     change->path = config->path ? strdup(config->path) : NULL;
-    if (!change->plans || (config->path && !change->path))
+    if (!change->plans || !change->topologies || (config->path && !change->path))
         return no_memory_for_config(error);
     lw_status status = prepare_lane(change, &config->main, error);
     for (size_t i = 0; status == LW_OK && i < config->lane_count; i++)
@@ -130,6 +146,9 @@ lw_status lw_runtime_apply(lw_runtime *runtime, const lw_config *config, lw_erro
     else
         abandon(&change);
     lw_unlock(&runtime->reload_lock, LW_RANK_RELOAD);
+    for (size_t i = 0; change.topologies && i <= config->lane_count; i++)
+        lw_topology_free(change.topologies[i]);
+    free(change.topologies);
     free(change.plans);
     if (status != LW_OK)
         return status;

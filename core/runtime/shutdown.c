@@ -248,6 +248,7 @@ static void stop_threads(struct shutdown *shutdown)
     LW_EACH_SERVICE (service, domain)
         if (service->kind->stop)
             service->kind->stop(service, &list);
+    lw_domain_release_opener(domain);
     lw_worklist_run(&list);
     lw_main_hush(shutdown->runtime);
 }

@@ -202,9 +202,11 @@ lw_scatter *lw_scatter_open_for(const lw_scatter_options *options, const struct 
     LW_NO_CANCEL_IN_SCOPE;
     struct lw_machine machine = {.synthetic = NULL};
     lw_cpus_read(&machine.cpus);
-    if (lw_cpu_mask_count(&opener->cpus) > 0) {
-        machine.cpus.allowed = opener->cpus;
-        machine.cpus.allowed_count = lw_cpu_mask_count(&opener->cpus);
+    struct lw_cpu_mask cpus;
+    lw_opener_cpus(opener, &cpus);
+    if (lw_cpu_mask_count(&cpus) > 0) {
+        machine.cpus.allowed = cpus;
+        machine.cpus.allowed_count = lw_cpu_mask_count(&cpus);
     }
     return open_pool_with(options, machine, *opener, error);
 }

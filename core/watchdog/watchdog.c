@@ -1,9 +1,11 @@
-/* Each sweep compares a lane with what the last one saw. A stall is dated from the first sweep that
- * finds the lane stuck, so an alarm is never early, and at most two sweeps late. */
+/* Each sweep compares a lane with what the last one saw. A stall is timed from the first sweep that
+ * finds the lane stuck, so an alarm is never early. Time counts only if the sweep that ends it is
+ * punctual: otherwise the whole process was stopped, and the lane had no chance to move. */
 #include "watchdog/watchdog.h"
 
 #include "base/report.h"
 #include "base/thread.h"
+#include "guard/guard.h"
 #include "lane/inspect.h"
 #include "runtime/runtime.h"
 #include "watchdog/stack.h"
@@ -14,13 +16,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define SWEEP_NS LW_SECONDS(2)
+#define LONGEST_PERIOD_NS LW_SECONDS(2)
+#define PUNCTUAL_NS LW_MS(250)
+enum { LEAST_SWEEPS_IN_A_STALL = 5 };
 
 struct watch {
     struct watch *next;
     lw_lane *lane;
     bool stuck, alarmed;
-    uint64_t progress, since;
+    uint64_t progress, stuck_ns;
 };
 
 struct lw_watchdog {
@@ -39,6 +43,13 @@ static uint64_t in_seconds(uint64_t ns)
     return ns / LW_SECONDS(1);
 }
 
+/* The sink may have forked, as for a crash reporter. */
+static void end_if_in_child(struct lw_watchdog *watchdog)
+{
+    if (lw_domain_is_forked(lw_domain_of(watchdog->runtime)))
+        pthread_exit(NULL);
+}
+
 static void describe_worker(struct lw_symbols *symbols, const struct lw_worker_view *view,
                             uint64_t stuck_ns, FILE *out)
 {
@@ -53,7 +64,7 @@ static void describe_worker(struct lw_symbols *symbols, const struct lw_worker_v
     lw_symbols_print_stack(symbols, view->tid, out);
 }
 
-static void dump_threads(lw_lane *lane, uint64_t stuck_ns)
+static void dump_threads(struct lw_watchdog *watchdog, lw_lane *lane, uint64_t stuck_ns)
 {
     struct lw_symbols *symbols = lw_symbols_open();
     struct lw_worker_view view;
@@ -68,6 +79,7 @@ static void dump_threads(lw_lane *lane, uint64_t stuck_ns)
             lw_log(LW_LOG_ERROR, "lane \"%s\": thread %u (tid %d) %s", lw_lane_name(lane), index,
                    (int)view.tid, text);
         free(text);
+        end_if_in_child(watchdog);
     }
     lw_symbols_close(symbols);
 }
@@ -75,7 +87,12 @@ static void dump_threads(lw_lane *lane, uint64_t stuck_ns)
 static void raise_alarm(struct lw_watchdog *watchdog, lw_lane *lane, struct lw_lane_pulse pulse,
                         uint64_t stuck_ns)
 {
-    if (pulse.busy)
+    if (!pulse.queued)
+        lw_log(LW_LOG_ERROR,
+               "lane \"%s\" is stalled: every worker has been waiting for a promise for %" PRIu64
+               " s",
+               lw_lane_name(lane), in_seconds(stuck_ns));
+    else if (pulse.busy)
         lw_log(LW_LOG_ERROR,
                "lane \"%s\" is stalled: %" PRIu64 " queued, %u busy, and no task has finished for "
                "%" PRIu64 " s",
@@ -85,26 +102,38 @@ static void raise_alarm(struct lw_watchdog *watchdog, lw_lane *lane, struct lw_l
                "lane \"%s\" is stalled: %" PRIu64 " queued, and nobody has called lw_tick or "
                "lw_main_drain for %" PRIu64 " s",
                lw_lane_name(lane), pulse.queued, in_seconds(stuck_ns));
+    end_if_in_child(watchdog);
     if (lw_load(&watchdog->dump_threads, LW_RELAXED))
-        dump_threads(lane, stuck_ns);
+        dump_threads(watchdog, lane, stuck_ns);
     lw_runtime_count_alarm(watchdog->runtime);
 }
 
-static void examine(struct lw_watchdog *watchdog, struct watch *watch, bool is_main)
+/* With nothing queued, a long task is no stall. But nothing says that these will ever end. */
+static bool only_awaits_promises(lw_lane *lane, unsigned busy)
+{
+    unsigned width = lw_lane_width(lane);
+    return busy >= width && lw_guard_count_promise_waits(lane) >= width;
+}
+
+static void examine(struct lw_watchdog *watchdog, struct watch *watch, bool is_main,
+                    uint64_t passed_ns)
 {
     struct lw_lane_pulse pulse = lw_lane_pulse(watch->lane);
     uint64_t progress = pulse.settled + (is_main ? lw_runtime_totals(watchdog->runtime).ticks : 0);
-    bool stuck = pulse.queued && (pulse.busy || is_main);
-    uint64_t now = lw_now();
+    bool stuck =
+        pulse.queued ? pulse.busy || is_main : only_awaits_promises(watch->lane, pulse.busy);
     if (!stuck || !watch->stuck || progress != watch->progress) {
-        *watch = (struct watch){watch->next, watch->lane, stuck, false, progress, now};
-    } else if (!watch->alarmed && now - watch->since >= lw_load(&watchdog->stall_ns, LW_RELAXED)) {
+        *watch = (struct watch){watch->next, watch->lane, stuck, false, progress, 0};
+        return;
+    }
+    watch->stuck_ns += passed_ns;
+    if (!watch->alarmed && watch->stuck_ns >= lw_load(&watchdog->stall_ns, LW_RELAXED)) {
         watch->alarmed = true;
-        raise_alarm(watchdog, watch->lane, pulse, now - watch->since);
+        raise_alarm(watchdog, watch->lane, pulse, watch->stuck_ns);
     }
 }
 
-static void sweep(struct lw_watchdog *watchdog)
+static void sweep(struct lw_watchdog *watchdog, uint64_t passed_ns)
 {
     lw_lane *main_lane = lw_lane_next_any(watchdog->runtime, NULL);
     struct watch **link = &watchdog->watches;
@@ -116,7 +145,7 @@ static void sweep(struct lw_watchdog *watchdog)
             *watch = (struct watch){.next = *link, .lane = lane};
             *link = watch;
         }
-        examine(watchdog, *link, lane == main_lane);
+        examine(watchdog, *link, lane == main_lane, passed_ns);
         link = &(*link)->next;
     }
 }
@@ -130,24 +159,32 @@ static void forget_lanes(struct lw_watchdog *watchdog)
     }
 }
 
+static uint64_t sweep_period(struct lw_watchdog *watchdog)
+{
+    uint64_t period = lw_load(&watchdog->stall_ns, LW_RELAXED) / LEAST_SWEEPS_IN_A_STALL;
+    return period < LONGEST_PERIOD_NS ? period : LONGEST_PERIOD_NS;
+}
+
 static void *keep_watch(void *arg)
 {
     struct lw_watchdog *watchdog = arg;
     lw_work_for(watchdog->runtime);
     uint64_t due = LW_FOREVER;
+    uint64_t period = 0;
     for (;;) {
         /* Acquire: pairs with announce(). */
         uint32_t changes = lw_load(&watchdog->changes, LW_ACQUIRE);
         if (lw_load(&watchdog->stopping, LW_RELAXED))
             break;
+        uint64_t now = lw_now();
         if (!lw_load(&watchdog->enabled, LW_RELAXED)) {
             forget_lanes(watchdog);
             due = LW_FOREVER;
-        } else if (due == LW_FOREVER) {
-            due = lw_deadline(SWEEP_NS);
-        } else if (lw_now() >= due) {
-            sweep(watchdog);
-            due = lw_deadline(SWEEP_NS);
+        } else if (due == LW_FOREVER || now >= due) {
+            if (now >= due)
+                sweep(watchdog, now - due <= PUNCTUAL_NS ? period : 0);
+            period = sweep_period(watchdog);
+            due = lw_deadline(period);
         }
         (void)lw_park(&watchdog->changes, changes, due);
     }
@@ -179,7 +216,9 @@ lw_status lw_watchdog_start(lw_runtime *runtime, const struct lw_watchdog_settin
         return lw_error_set(error, LW_NO_MEMORY, "out of memory for the watchdog");
     made->runtime = runtime;
     lw_watchdog_configure(made, settings);
-    lw_status status = lw_thread_start(&made->thread, "lw-watchdog", keep_watch, made, error);
+    struct lw_thread_plan plan = {.name = "lw-watchdog",
+                                  .opener = lw_domain_opener(lw_domain_of(runtime))};
+    lw_status status = lw_thread_spawn(&made->thread, &plan, keep_watch, made, error);
     if (status == LW_OK)
         *watchdog = made;
     else

@@ -84,3 +84,18 @@ TEST(a_warning_does_not_wait_for_the_streams_lock)
     funlockfile(stderr);
     assert_warning_in(pipe);
 }
+
+TEST(the_main_lanes_descriptor_is_no_standard_stream_and_does_not_survive_exec)
+{
+    int kept = dup(STDERR_FILENO);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        (void)close(fd);
+    lw_runtime *runtime = open_runtime(make_config("lanes: {work: {pin: true}}"));
+    int fd = lw_main_fd(runtime);
+    bool all_still_closed = fcntl(0, F_GETFD) < 0 && fcntl(1, F_GETFD) < 0 && fcntl(2, F_GETFD) < 0;
+    assert_int_equal(dup2(kept, STDERR_FILENO), STDERR_FILENO);
+    assert_true(all_still_closed && fd > STDERR_FILENO);
+    assert_int_equal(fcntl(fd, F_GETFD), FD_CLOEXEC);
+    close_runtime(runtime, LW_OK);
+    assert_true(fcntl(fd, F_GETFD) < 0);
+}

@@ -4,21 +4,21 @@
 
 #include "support.h"
 
-/* A stall of a day, so that only the injected clock can make one. */
+/* A stall takes 50 sweeps, so that only the injected clock can make one. */
 static inline lw_config *watched_config(unsigned threads)
 {
     lw_config *config = rig_config(threads, 16, LW_REJECT);
     set_config(config, "watchdog.enabled", "true");
-    set_config(config, "watchdog.stall-seconds", "86400");
+    set_config(config, "watchdog.stall-seconds", "100");
     return config;
 }
 
-/* In steps, each of which leaves the watchdog a moment to sweep. */
-static inline void pass_hours(unsigned hours)
+/* Each step leaves the watchdog a moment to sweep. A longer one would look like a pause. */
+static inline void pass_sweeps(unsigned sweeps)
 {
-    for (unsigned hour = 0; hour < hours; hour++) {
-        advance_clock(HOURS(1));
-        sleep_for(LW_US(500));
+    while (sweeps--) {
+        advance_clock(LW_SECONDS(2));
+        sleep_for(LW_US(300));
     }
 }
 
@@ -29,7 +29,7 @@ static inline uint64_t alarms(struct rig rig)
 
 static inline void pass_time_until_alarms(struct rig rig, uint64_t count)
 {
-    EVENTUALLY((advance_clock(HOURS(6)), alarms(rig) == count));
+    EVENTUALLY((pass_sweeps(1), alarms(rig) == count));
 }
 
 #endif
