@@ -88,7 +88,7 @@ static bool find_loop(struct work_search *search, struct lw_slot *slot)
     unsigned reach = lw_load(&slot->reach, LW_SEQ_CST);
     struct lw_level *level = NULL;
     for (unsigned depth = 0; depth < reach; depth++) {
-        level = level ? level->inner : slot->levels;
+        level = depth == 0 ? slot->levels : level->inner;
         /* Pairs with lw_round_open. */
         uint64_t number = lw_load(&level->round.number, LW_SEQ_CST);
         struct lw_part part = {&level->round, self->member, self->victims, number};

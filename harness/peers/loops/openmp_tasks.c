@@ -1,4 +1,5 @@
-/* OpenMP's tasks inside one parallel region, which is how it nests and recurses. */
+/* OpenMP's tasks inside one parallel region, which is how it nests and recurses. Function pointers
+ * are firstprivate by name, since clang 14 crashes when that is left implicit. */
 #include "scatter/driver.h"
 
 #include <omp.h>
@@ -25,9 +26,9 @@ static void enter(void *self, lw_run_fn root, void *arg)
 static void join(void *self, lw_run_fn a, void *a_arg, lw_run_fn b, void *b_arg)
 {
     (void)self;
-#pragma omp task
+#pragma omp task firstprivate(b, b_arg)
     b(b_arg);
-#pragma omp task if (0)
+#pragma omp task if (0) firstprivate(a, a_arg)
     a(a_arg);
 #pragma omp taskwait
 }
@@ -36,7 +37,7 @@ static void run_nested(void *self, size_t count, size_t batch, lw_range_fn fn, v
 {
     (void)self;
     size_t step = batch_or_share(batch, count, team_size, BALANCING_RANGES);
-#pragma omp taskloop grainsize(1)
+#pragma omp taskloop grainsize(1) firstprivate(fn, arg)
     for (size_t from = 0; from < count; from += step)
         fn(from, count - from < step ? count : from + step, arg);
 }

@@ -257,12 +257,46 @@ CHECK(scatter_wakes_an_idle_or_waiting_thread_for_work_that_it_may_take)
     lw_scatter_close(pool);
 }
 
-/* Each leg can go only to the thread that waits for the one before, and which sleeps at once. */
-CHECK(scatter_wakes_a_waiting_thread_when_there_is_no_other)
+/* With no third thread to make up for a missed wake-up. */
+static void open_pair(void)
 {
     pool = lw_scatter_open(&(lw_scatter_options){.threads = 2, .pin = LW_PINNING_OFF, .spin_ns = 1},
                            NULL);
-    run_relay(&(struct relay){5, 0});
+}
+
+static void pass_back(void *arg)
+{
+    struct relay *relay = arg;
+    struct relay next = {relay->legs - 1, 0};
+    count_up(&relay->begun);
+    if (relay->legs > 0)
+        EXPECT(lw_scatter_join(pool, await_relay, &next, pass_back, &next) == LW_OK);
+}
+
+/* Each leg can go only to the thread that waits for the one before. */
+CHECK(scatter_wakes_a_waiting_thread_when_there_is_no_other)
+{
+    open_pair();
+    for (int relays = 0; relays < 6; relays++)
+        pass_back(&(struct relay){3, 0});
+    lw_scatter_close(pool);
+}
+
+static void *pass_once(void *unused)
+{
+    pass_back(&(struct relay){1, 0});
+    return unused;
+}
+
+static void pass_as_a_second_caller(void *unused)
+{
+    join(start(pass_once, unused));
+}
+
+CHECK(scatter_finds_the_work_of_a_second_caller_whose_slot_is_new)
+{
+    open_pair();
+    EXPECT(lw_scatter_join(pool, pass_as_a_second_caller, NULL, do_nothing_here, NULL) == LW_OK);
     lw_scatter_close(pool);
 }
 
@@ -303,15 +337,28 @@ CHECK(scatter_shares_the_rest_of_a_kept_loop_that_stalls)
     lw_scatter_close(pool);
 }
 
+static void stall_each_loop(int loops)
+{
+    while (loops-- > 0) {
+        struct kept *kept = calloc(1, sizeof *kept);
+        kept->slow = model_choose(KEPT_ITEMS);
+        kept->waits_for_the_rest = true;
+        EXPECT(lw_scatter_for(pool, 0, KEPT_ITEMS, run_kept, kept, &(lw_split){1, 1}) == LW_OK);
+        free(kept);
+    }
+    lw_scatter_close(pool);
+}
+
 CHECK(scatter_leaves_no_item_behind_one_that_stalls)
 {
     open_pool();
-    struct kept *kept = calloc(1, sizeof *kept);
-    kept->slow = model_choose(KEPT_ITEMS);
-    kept->waits_for_the_rest = true;
-    EXPECT(lw_scatter_for(pool, 0, KEPT_ITEMS, run_kept, kept, &(lw_split){1, 1}) == LW_OK);
-    free(kept);
-    lw_scatter_close(pool);
+    stall_each_loop(1);
+}
+
+CHECK(scatter_leaves_no_item_behind_when_there_is_no_third_thread)
+{
+    open_pair();
+    stall_each_loop(12);
 }
 
 static void note_start(unsigned worker, void *started)
