@@ -11,7 +11,8 @@
 
 /* Work comes in units of a quarter of a millisecond. Nine uneven requests in ten are short. */
 enum { UNIT_NS = 250000, MEAN_UNITS = 8, SHORT_UNITS = 4, LONG_UNITS = 44 };
-enum { TIMEOUT_MS = 50, PATIENT_MS = 600000, KEPT_BUSY_BY = 8, MOST_AT_ONCE = 64, SEED = 1 };
+enum { TIMEOUT_MS = 50, PATIENT_MS = 600000, MOST_AT_ONCE = 64, SEED = 1 };
+enum { KEPT_BUSY_BY = 8, CAPACITY_TRIES = 3 };
 
 struct line {
     int socket;
@@ -26,7 +27,7 @@ struct line {
 
 /* Successes count only if they reach the client within their timeout, and before the end. */
 struct tally {
-    uint64_t end, sent, successes, units, timed_out;
+    uint64_t end, sent, successes, units, late, timed_out;
 };
 
 static struct client *client;
@@ -93,7 +94,9 @@ static void check(struct line *line, const struct reply *reply)
             "requests ran out of order");
     line->last_success = reply->id;
     uint64_t now = lw_now();
-    if (now <= line->asked[reply->id % MOST_UNANSWERED].due && now <= tally.end) {
+    if (now > line->asked[reply->id % MOST_UNANSWERED].due) {
+        tally.late++;
+    } else if (now <= tally.end) {
         tally.successes++;
         tally.units += units;
     }
@@ -117,11 +120,10 @@ static void take_replies(int wait_ms)
     }
 }
 
-static struct tally take_all_replies(void)
+static void take_all_replies(void)
 {
     while (unanswered)
         take_replies(-1);
-    return tally;
 }
 
 /* The request behind an endless one has to wait until that has timed out and stopped. */
@@ -137,17 +139,24 @@ static void check_a_timeout(void)
     require(tally.timed_out == 1 && lines->last_success == 2, "one timeout, and then a success");
 }
 
-static struct tally keep_busy(void)
+/* In units a second: the best of a few tries, since a disturbance can only lower it. */
+static double find_capacity(void)
 {
-    tally = (struct tally){.end = lw_deadline(LW_SECONDS(client->seconds))};
-    for (; lw_now() < tally.end; take_replies(1))
-        while (unanswered < KEPT_BUSY_BY)
-            ask(&lines[client->sent % client->connections], 1, PATIENT_MS);
-    return take_all_replies();
+    double seconds = client->seconds / CAPACITY_TRIES;
+    uint64_t most = 0;
+    for (int i = 0; i < CAPACITY_TRIES; i++) {
+        tally = (struct tally){.end = lw_deadline(LW_SECONDS(seconds))};
+        for (; lw_now() < tally.end; take_replies(1))
+            while (unanswered < KEPT_BUSY_BY)
+                ask(&lines[client->sent % client->connections], 1, PATIENT_MS);
+        take_all_replies();
+        most = tally.units > most ? tally.units : most;
+    }
+    return (double)most / seconds;
 }
 
 /* Each millisecond, all that has fallen due goes down one connection, chosen at random. */
-static struct tally overload(double a_second)
+static void overload(double a_second)
 {
     uint64_t began = lw_now();
     tally = (struct tally){.end = began + LW_SECONDS(client->seconds)};
@@ -157,7 +166,7 @@ static struct tally overload(double a_second)
             ask(&lines[random() % client->connections], due - tally.sent, TIMEOUT_MS);
         take_replies(0);
     }
-    return take_all_replies();
+    take_all_replies();
 }
 
 static void connect_line(struct line *line)
@@ -184,12 +193,12 @@ void *run_client(void *arg)
 
     /* In requests of the mean length. Successes count by their length too, so that favouring short
      * requests gains nothing. */
-    double capacity = (double)keep_busy().units / MEAN_UNITS;
-    struct tally loaded = overload(client->load * capacity / client->seconds);
-    printf("capacity %.0f a second; offered %.1fx; %" PRIu64 " in time, %" PRIu64
+    double capacity = find_capacity() / MEAN_UNITS, possible = capacity * client->seconds;
+    overload(client->load * capacity);
+    printf("capacity %.0f a second; offered %.1fx; %" PRIu64 " in time, %" PRIu64 " late, %" PRIu64
            " timed out, %" PRIu64 " rejected; %.1f%% of capacity\n",
-           capacity / client->seconds, (double)loaded.sent / capacity, loaded.successes,
-           loaded.timed_out, client->rejected, 100 * (double)loaded.units / MEAN_UNITS / capacity);
+           capacity, (double)tally.sent / possible, tally.successes, tally.late, tally.timed_out,
+           client->rejected, 100 * (double)tally.units / MEAN_UNITS / possible);
 
     for (unsigned i = 0; i < client->connections; i++)
         close(lines[i].socket);
