@@ -6,16 +6,9 @@
 
 enum { MOST_WAITING_REFUSALS = 1 << 20 };
 
-static void stamp_arrival(struct lw_task *task)
-{
-    lw_entry entry = lw_entry_of_task(task);
-    lw_entry_stamp(&entry, lw_ticks(), 0);
-    task->time = entry.word[2];
-}
-
 bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task)
 {
-    stamp_arrival(task);
+    lw_task_stamp_arrival(task);
     bool listed = lw_task_list(task, &lane->waiting[task->level], LW_ON_WAITING_LIST);
     lane->waiting_count += listed;
     return listed;
@@ -76,7 +69,7 @@ static lw_status admit_or_list(lw_lane *lane, struct lw_task *task, bool *admitt
                                     : status == LW_CANCELLED && !task->kind->is_repeat)
             lw_domain_count_discard(lane->head.domain);
     } else if (lw_task_is_weightless(task)) {
-        stamp_arrival(task);
+        lw_task_stamp_arrival(task);
         if (!lw_aside_add(lane, task, task->kind->is_guest ? LW_ON_GUEST_LIST : LW_ON_REFUSAL_LIST))
             status = LW_CANCELLED;
     } else if (!lane->waiting_count && lw_lane_admit(lane, LW_ACCEPTED_WORK, task, ticket)) {

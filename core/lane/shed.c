@@ -7,8 +7,9 @@
  * It has waited too long on an overloaded lane. Shedding only the hopeless would leave every task
  * starting at the last possible moment, and most would miss. So a job is not begun once it has used
  * more than a part of its time in the queue. That part shrinks whenever work is wasted on a job
- * that began here, at any of its stages, and grows slowly otherwise; it needs no knowledge of how
- * long tasks or chains take. The newer work behind keeps the workers busy.
+ * that began here, at any of its stages. It grows slowly otherwise, and quickly while there is no
+ * backlog; it needs no knowledge of how long tasks or chains take. The newer work behind keeps the
+ * workers busy.
  *
  * All of this is relaxed: a race only blurs an estimate. */
 #include "lane/state.h"
@@ -16,8 +17,9 @@
 enum {
     WHOLE = 1 << 16, /* of a job's time; haste is the part that it must have left */
     MOST_HASTE = WHOLE - WHOLE / 16,
-    HASTE_FOR_WASTE = 16,     /* waste takes one part in this many from the allowed wait */
-    STARTS_FOR_A_WASTE = 128, /* so many starts give that back */
+    HASTE_FOR_WASTE = 4,       /* waste takes one part in this many from the allowed wait */
+    STARTS_FOR_A_WASTE = 1024, /* so many starts give that back */
+    LULLS_FOR_A_WASTE = 4,     /* as do so many that find no backlog */
     DOUBTFUL_FOR_A_TRY = 16,
     ESTIMATE_INERTIA = 8
 };
@@ -56,13 +58,23 @@ void lw_task_note_waste(struct lw_task *task)
     lw_store(&origin->shedder.haste, haste < MOST_HASTE ? haste : MOST_HASTE, LW_RELAXED);
 }
 
-static uint64_t ns_waited(lw_worker *worker)
+/* A strand's task has waited since it reached the strand, though its entry is newer. */
+static uint64_t ns_waited(lw_worker *worker, struct lw_task *task)
 {
-    if (lw_entry_weight(&worker->entry))
-        worker->last_wait = lw_entry_age(&worker->entry, lw_ticks());
+    lw_entry entry = task->lane == worker->lane ? worker->entry : lw_entry_of_listed(task);
+    if (lw_entry_weight(&entry))
+        worker->last_wait = lw_entry_age(&entry, lw_ticks());
     if (worker->ns_per_cycle == 0)
         worker->ns_per_cycle = lw_ns_per_tick();
     return (uint64_t)((double)worker->last_wait * worker->ns_per_cycle);
+}
+
+static void ease_haste(struct lw_shedder *shedder, unsigned times_for_a_waste)
+{
+    uint32_t haste = lw_load(&shedder->haste, LW_RELAXED);
+    uint32_t easing = (WHOLE - haste) / (HASTE_FOR_WASTE * times_for_a_waste) + 1;
+    if (haste)
+        lw_store(&shedder->haste, haste > easing ? haste - easing : 0, LW_RELAXED);
 }
 
 static bool has_waited_too_long(struct lw_shedder *shedder, uint64_t waited, uint64_t left,
@@ -74,9 +86,7 @@ static bool has_waited_too_long(struct lw_shedder *shedder, uint64_t waited, uin
     bool is_overloaded = (double)(now - lw_load(&shedder->backlog_began, LW_RELAXED)) >= whole / 2;
     if (is_overloaded && (double)left * WHOLE < whole * haste)
         return true;
-    uint32_t easing = (WHOLE - haste) / (HASTE_FOR_WASTE * STARTS_FOR_A_WASTE) + 1;
-    if (haste)
-        lw_store(&shedder->haste, haste > easing ? haste - easing : 0, LW_RELAXED);
+    ease_haste(shedder, STARTS_FOR_A_WASTE);
     return false;
 }
 
@@ -86,7 +96,7 @@ bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
     struct lw_shedder *shedder = &lane->shedder;
     uint64_t deadline = lw_load(&task->deadline, LW_RELAXED);
     uint64_t left = deadline > now ? deadline - now : 0;
-    uint64_t waited = ns_waited(worker);
+    uint64_t waited = ns_waited(worker, task);
     bool has_backlog =
         lw_admission_occupancy(&lane->admission) || lw_load(&lane->counts.listed, LW_RELAXED);
     /* Whatever was queued when we last looked has gone, if this task came since. */
@@ -94,8 +104,10 @@ bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
     if (!has_backlog || arrived > lw_load(&shedder->last_look, LW_RELAXED))
         lw_store(&shedder->backlog_began, has_backlog ? arrived : now, LW_RELAXED);
     lw_store(&shedder->last_look, now, LW_RELAXED);
-    if (!has_backlog)
+    if (!has_backlog) {
+        ease_haste(shedder, LULLS_FOR_A_WASTE);
         return false;
+    }
     if (!left)
         return true;
     if (left < least_run_time(shedder, (uintptr_t)task->fn.run) &&

@@ -330,6 +330,13 @@ static inline void lw_lane_enqueue(lw_lane *lane, int level, lw_entry *entry, ui
     lw_lane_notify(lane, 1);
 }
 
+static inline void lw_task_stamp_arrival(struct lw_task *task)
+{
+    lw_entry entry = lw_entry_of_task(task);
+    lw_entry_stamp(&entry, lw_ticks(), 0);
+    task->time = entry.word[2];
+}
+
 /* A listed task's entry, with the time stamp that it kept. */
 static inline lw_entry lw_entry_of_listed(struct lw_task *task)
 {

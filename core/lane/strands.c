@@ -4,6 +4,9 @@
 
 enum lw_passage lw_strands_pass(struct lw_task *task, unsigned nesting, struct lw_worklist *list)
 {
+    /* For shedding, which concerns only what a timeout can cancel. */
+    if (nesting == 0 && task->kind->cancel)
+        lw_task_stamp_arrival(task);
     lw_lane *strand = task->lane;
     for (unsigned passed = 0; lw_lane_strand(strand); passed++, strand = lw_lane_parent(strand)) {
         enum lw_passage passage =
