@@ -84,7 +84,7 @@ static void answer(lw_result result, void *arg) /* on the loop */
 }
 
 /* A full lane or strand fails the Later with LW_REJECTED, which is answered like any error. */
-static void begin(struct connection *connection, struct request request)
+static void begin(struct connection *connection, struct request request, uint64_t arrived)
 {
     struct place *place = &connection->places[connection->begun++ % MOST_UNANSWERED];
     *place = (struct place){connection, false, {.id = request.id}};
@@ -94,7 +94,8 @@ static void begin(struct connection *connection, struct request request)
     lw_later *later = lw_submit(connection->strand, LW_NORMAL, hash_in_order, job, free);
     if (request.more_rounds)
         later = lw_map(later, compute_lane, hash_more, NULL, NULL);
-    lw_finally(lw_timeout(later, LW_MS(request.timeout_ms)), main_lane, answer, place, NULL);
+    later = lw_timeout_at(later, arrived + LW_MS(request.timeout_ms));
+    lw_finally(later, main_lane, answer, place, NULL);
 }
 
 /* How many more requests it has room to answer. */
@@ -116,8 +117,9 @@ static void take_requests(struct connection *connection)
     }
     connection->received += (size_t)got;
     size_t count = connection->received / sizeof(struct request);
+    uint64_t now = lw_now();
     for (size_t i = 0; i < count; i++)
-        begin(connection, connection->input[i]);
+        begin(connection, connection->input[i], now);
     connection->received %= sizeof(struct request);
     memmove(connection->input, connection->input + count, connection->received);
 }
