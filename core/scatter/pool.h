@@ -56,7 +56,7 @@ static inline bool lw_pool_can_share(const lw_scatter *pool)
 
 static inline unsigned lw_pool_slot_count(lw_scatter *pool)
 {
-    /* Pairs with add_guest_slot(). */
+    /* Pairs with add_guest_slot(). Unmodelled: too few schedules show it to rely on. */
     return lw_load(&pool->slot_count, LW_SEQ_CST);
 }
 

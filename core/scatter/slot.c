@@ -76,7 +76,8 @@ static struct lw_slot *add_guest_slot(lw_scatter *pool)
     bool fits = count < pool->members + LW_MORE_GUESTS;
     if (fits) {
         pool->slots[count] = slot;
-        /* Release: pairs with lw_pool_slot_count. Seq_cst: as the guest's offers are. */
+        /* Release: pairs with lw_pool_slot_count. Seq_cst: as the guest's offers are. Unmodelled:
+         * as there. */
         lw_store(&pool->slot_count, count + 1, LW_SEQ_CST);
         lw_nesting.slot_hint = count - pool->members;
     }
