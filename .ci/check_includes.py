@@ -12,6 +12,29 @@ PUBLIC = Path("core/include")
 BASE = Path("core/base")
 LIBRARY = ("core", "queues", "pools")
 
+# A folder of core may use only those that come before it.
+LAYERS = (
+    "base",
+    "topology", "registry", "config", "scatter",
+    "lane", "strand",
+    "later", "timer", "group", "pipeline", "guard",
+    "runtime",
+    "metrics", "watchdog", "tickable", "load", "command",
+    "assembly",
+)
+
+# Apart from base's, these are the only headers that another folder may include.
+INTERFACES = {
+    "topology": {"cpu_list", "cpus", "places"},
+    "config": {"config", "spelling"},
+    "scatter": {"pool"},
+    "lane": {"configure", "domain", "inspect", "job", "lane", "task", "worker"},
+    "later": {"later", "scope"},
+    "guard": {"guard"},
+    "runtime": {"runtime"},
+    "watchdog": {"watchdog"},
+}
+
 # The weak-memory checks replace these seams, so nothing in the library may go round them.
 SEAMS = {
     "stdatomic.h": PUBLIC / "laneway/atomics.h",
@@ -36,6 +59,22 @@ def visible_from(source: Path) -> list[Path]:
     return [PUBLIC, Path(source.parts[0])]
 
 
+def layer_fault(user: str, used: str) -> Optional[str]:
+    for folder in (user, used):
+        if folder not in LAYERS:
+            return f"core/{folder} is in no layer"
+    if LAYERS.index(used) > LAYERS.index(user):
+        return f"core/{used} comes after core/{user}"
+    return None
+
+
+def core_fault(source: Path, target: Path) -> Optional[str]:
+    user, used = source.parts[1], target.parts[1]
+    if used not in (user, BASE.name) and target.stem not in INTERFACES.get(used, ()):
+        return f"{target} is private to its folder"
+    return layer_fault(user, used)
+
+
 def fault(source: Path, name: str) -> Optional[str]:
     if source.parts[0] in LIBRARY and SEAMS.get(name, source) != source:
         return f"only {SEAMS[name]} may include {name}"
@@ -47,6 +86,8 @@ def fault(source: Path, name: str) -> Optional[str]:
     folders = visible_from(source)
     if not any(target.is_relative_to(folder) for folder in folders):
         return f"{target} is outside {' and '.join(map(str, folders))}"
+    if source.parts[0] == "core" and not target.is_relative_to(PUBLIC):
+        return core_fault(source, target)
     return None
 
 
