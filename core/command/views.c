@@ -71,9 +71,10 @@ lw_status lw_view_lane(lw_lane *lane, const struct lw_reply *reply)
     lw_reply_line(reply,
                   "offered %" PRIu64 ": completed %" PRIu64 ", failed %" PRIu64
                   ", cancelled %" PRIu64 ", rejected %" PRIu64 ", dropped %" PRIu64
-                  ", pending %" PRIu64 "; caller ran %" PRIu64,
+                  ", pending %" PRIu64 "; caller ran %" PRIu64 ", shed %" PRIu64,
                   metrics.offered, metrics.completed, metrics.failed, metrics.cancelled,
-                  metrics.rejected, metrics.dropped, metrics.pending, metrics.caller_ran);
+                  metrics.rejected, metrics.dropped, metrics.pending, metrics.caller_ran,
+                  metrics.shed);
     lw_reply_percentiles(reply, "wait", &metrics.wait);
     lw_reply_percentiles(reply, "run", &metrics.run);
     return LW_OK;

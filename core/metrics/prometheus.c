@@ -36,6 +36,7 @@ struct figure {
 static const struct figure lane_figures[] = {
     {"lane_offered_total", "counter", "Tasks offered.", LANE(metrics.offered)},
     {"lane_caller_ran_total", "counter", "Tasks that their caller ran.", LANE(metrics.caller_ran)},
+    {"lane_shed_total", "counter", "Tasks shed for their deadline.", LANE(metrics.shed)},
     {"lane_pending", "gauge", "Tasks queued, waiting or running.", LANE(metrics.pending)},
     {"lane_depth", "gauge", "Tasks queued.", LANE(metrics.depth)},
     {"lane_waiting", "gauge", "Tasks on the waiting list.", LANE(metrics.waiting)},

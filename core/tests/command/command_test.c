@@ -88,7 +88,7 @@ TEST(lanes_and_lane_show_the_counters)
     assert_says(answer.text, "work: threads 1, capacity 2, backpressure REJECT, queue ");
     assert_says(answer.text,
                 "offered 7: completed 0, failed 1, cancelled 0, rejected 3, dropped 0, "
-                "pending 3; caller ran 0\nwait: p50 ");
+                "pending 3; caller ran 0, shed 0\nwait: p50 ");
     assert_ok(ask(rig.runtime, "lane main", USE, &answer));
     assert_says(answer.text, "run: no tasks timed");
     gate_open(&gate);
