@@ -3,9 +3,8 @@
  *
  *     displaced   accepted work whose room DROP_LOWEST gave away; it keeps its turn, at the front
  *     refusals    what follows a refused job; it goes ahead for a small share of the workers' time,
- *                 so that "busy" is answered promptly, and otherwise only when there is nothing
- * else guests      a group's runners, which take turns with the FIFO
- */
+ *                 so that "busy" is answered promptly, and otherwise it goes last
+ *     guests      a group's runners, which take turns with the FIFO */
 #include "lane/state.h"
 
 enum { REFUSALS_SHARE = 8 }; /* one part in this many */
@@ -29,8 +28,8 @@ bool lw_aside_add(lw_lane *lane, struct lw_task *task, enum lw_list_name name)
     uint32_t levels = lw_load(&aside->levels, LW_RELAXED);
     lw_store(&aside->levels, levels | UINT32_C(1) << task->level, LW_RELAXED);
     if (!levels)
-        lw_fetch_or(&lane->signs, LW_SIGN_ASIDE, LW_RELAXED);
-    /* Seq_cst: pairs with lw_lane_has_work(); a worker about to park sees this, and so the sign, or
+        lw_fetch_or(&lane->take_flags, LW_TAKE_ASIDE, LW_RELAXED);
+    /* Seq_cst: pairs with lw_lane_has_work(); a worker about to park sees this, and so the flag, or
      * our notify sees the worker. */
     lw_fetch_add(&aside->count, 1, LW_SEQ_CST);
     lw_lane_notify(lane, 1);
@@ -48,7 +47,7 @@ void lw_aside_remove(lw_lane *lane, struct lw_task *task)
     uint32_t levels = lw_load(&aside->levels, LW_RELAXED) & ~(UINT32_C(1) << level);
     lw_store(&aside->levels, levels, LW_RELAXED);
     if (!levels)
-        lw_fetch_and(&lane->signs, ~(uint32_t)LW_SIGN_ASIDE, LW_RELAXED);
+        lw_fetch_and(&lane->take_flags, ~(uint32_t)LW_TAKE_ASIDE, LW_RELAXED);
 }
 
 static bool start_first(lw_worker *worker, struct lw_dlist *tasks)

@@ -28,14 +28,14 @@ bool lw_lane_is_idle(lw_lane *lane)
 static void want_idle(lw_lane *lane)
 {
     /* Seq_cst: pairs with lw_worker_take() and is_idle_wanted(); whoever leaves the lane idle sees
-     * the sign, or our own check sees the lane idle. */
-    lw_fetch_or(&lane->signs, LW_SIGN_IDLE_WANTED, LW_SEQ_CST);
+     * the flag, or our own check sees the lane idle. */
+    lw_fetch_or(&lane->take_flags, LW_TAKE_IDLE_WANTED, LW_SEQ_CST);
 }
 
 static bool is_idle_wanted(lw_lane *lane)
 {
     /* Seq_cst: pairs with want_idle(). */
-    return lw_load(&lane->signs, LW_SEQ_CST) & LW_SIGN_IDLE_WANTED &&
+    return lw_load(&lane->take_flags, LW_SEQ_CST) & LW_TAKE_IDLE_WANTED &&
            !lw_domain_is_forked(lane->head.domain);
 }
 
@@ -44,7 +44,7 @@ static void act_if_idle(lw_lane *lane, struct lw_worklist *list)
 {
     if (!lw_lane_is_idle(lane))
         return;
-    lw_fetch_and(&lane->signs, ~(uint32_t)LW_SIGN_IDLE_WANTED, LW_RELAXED);
+    lw_fetch_and(&lane->take_flags, ~(uint32_t)LW_TAKE_IDLE_WANTED, LW_RELAXED);
     answer_idle_watchers(lane, LW_OK, list);
     if (lane->phase == LW_LANE_REMOVED) {
         lane->phase = LW_LANE_SEALED;

@@ -117,11 +117,11 @@ static void move_entries(lw_lane *lane, const struct lw_fifo_set *to)
     int64_t moved = 0;
     for (unsigned attempts = 0; moved < lw_admission_entries(&lane->admission);) {
         int64_t before = moved;
-        uint32_t signs = lw_load(&lane->signs, LW_RELAXED);
+        uint32_t flags = lw_load(&lane->take_flags, LW_RELAXED);
         for (int level = 0; level < LW_PRIORITY_COUNT; level++) {
             const lw_fifo *from = &lane->fifos[level];
             lw_entry entry;
-            for (; signs >> level & 1 && from->pop(from->self, &entry) == LW_POP_ENTRY; moved++)
+            for (; flags >> level & 1 && from->pop(from->self, &entry) == LW_POP_ENTRY; moved++)
                 lw_fifo_push_patiently(&to->fifos[level], &entry);
         }
         if (moved == before)

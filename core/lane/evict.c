@@ -4,8 +4,8 @@
 void lw_lane_lock_out_takers(lw_lane *lane)
 {
     LW_CHECK(lw_holds(LW_RANK_LANE));
-    /* Seq_cst, here and below: pairs with lw_worker_take(); it sees the sign, or we see it take. */
-    if (lw_fetch_or(&lane->signs, LW_SIGN_LOCKED, LW_SEQ_CST) & LW_SIGN_LOCKED)
+    /* Seq_cst, here and below: pairs with lw_worker_take(); it sees the flag, or we see it take. */
+    if (lw_fetch_or(&lane->take_flags, LW_TAKE_LOCKED, LW_SEQ_CST) & LW_TAKE_LOCKED)
         return;
     LW_EACH_WORKER (worker, lane) {
         unsigned attempts = 0;
@@ -113,10 +113,10 @@ static enum find find_victim(lw_lane *lane, int below, enum sparing sparing, lw_
     /* Without this a worker could pass a task as it is displaced. */
     if (lw_load(&lane->has_had_accepted_work, LW_RELAXED))
         lw_lane_lock_out_takers(lane);
-    uint32_t signs = lw_load(&lane->signs, LW_RELAXED);
+    uint32_t flags = lw_load(&lane->take_flags, LW_RELAXED);
     for (int level = 0; level < below; level++) {
         enum find found =
-            signs >> level & 1 ? pop_victim(lane, level, sparing, victim, list) : NOTHING;
+            flags >> level & 1 ? pop_victim(lane, level, sparing, victim, list) : NOTHING;
         if (found != NOTHING)
             return found;
     }
@@ -152,7 +152,7 @@ static void take_victims_room(struct lw_offer *offer, bool must_wait)
 lw_status lw_lane_evict_for(struct lw_offer *offer)
 {
     lw_lane *lane = offer->lane;
-    if (!(lw_load(&lane->signs, LW_RELAXED) & ((UINT32_C(1) << offer->level) - 1)))
+    if (!(lw_load(&lane->take_flags, LW_RELAXED) & ((UINT32_C(1) << offer->level) - 1)))
         return LW_REJECTED;
 
     lw_entry plain = offer->entry;

@@ -58,7 +58,7 @@ static void after_fork_in_child(void)
         domain->former_main_thread = NULL;
         LW_EACH_LANE (lane, domain) {
             lw_fetch_or(&lane->admission.admitted, LW_ADMIT_LOCKED, LW_RELAXED);
-            lw_fetch_or(&lane->signs, LW_SIGN_LOCKED, LW_RELAXED);
+            lw_fetch_or(&lane->take_flags, LW_TAKE_LOCKED, LW_RELAXED);
         }
     }
     lw_store(&lw_this_thread.main_of, 0, LW_RELAXED);

@@ -177,7 +177,7 @@ static void end_run_on_caller(struct caller_run *run)
     lw_this_thread.role = run->outer;
     lw_this_thread.own_function = run->outer_function;
     lw_worklist_run(run->offer->list);
-    /* Seq_cst: pairs with lw_lane_is_idle(); it sees this, or we see LW_SIGN_IDLE_WANTED. */
+    /* Seq_cst: pairs with lw_lane_is_idle(); it sees this, or we see LW_TAKE_IDLE_WANTED. */
     lw_fetch_sub(&lane->counts.on_callers, 1, LW_SEQ_CST);
     lw_lane_check_idle(lane, run->offer->list);
     lw_worklist_run(run->offer->list);

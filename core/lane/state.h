@@ -25,11 +25,11 @@
 
 /* The word that a worker reads before each take. */
 enum {
-    LW_SIGN_LEVELS = (1 << LW_PRIORITY_COUNT) - 1, /* a bit for each level ever used */
-    LW_SIGN_LOCKED = 1 << 5,      /* nobody is in a FIFO's pop without the lane's lock */
-    LW_SIGN_ASIDE = 1 << 6,       /* something is set aside, so take under the lock */
-    LW_SIGN_IDLE_WANTED = 1 << 7, /* on finding nothing, see if the lane is idle */
-    LW_SIGN_EPOCH_ONE = 1 << 8    /* the rest count changes of settings */
+    LW_TAKE_LEVELS = (1 << LW_PRIORITY_COUNT) - 1, /* a bit for each level ever used */
+    LW_TAKE_LOCKED = 1 << 5,      /* nobody is in a FIFO's pop without the lane's lock */
+    LW_TAKE_ASIDE = 1 << 6,       /* something is set aside, so take under the lock */
+    LW_TAKE_IDLE_WANTED = 1 << 7, /* on finding nothing, see if the lane is idle */
+    LW_TAKE_EPOCH_ONE = 1 << 8    /* the rest count changes of settings */
 };
 
 enum lw_activity {
@@ -183,7 +183,7 @@ struct lw_shedder {
 struct lw_lane {
     /* Read with each task, and seldom written. */
     struct lw_lane_head head;
-    LW_ATOMIC(uint32_t) signs;
+    LW_ATOMIC(uint32_t) take_flags;
     LW_ATOMIC(int) policy;
     LW_ATOMIC(struct lw_pool *) pool;
     LW_ATOMIC(bool) has_had_accepted_work;
@@ -301,8 +301,8 @@ static inline const lw_fifo *lw_lane_use_level(lw_lane *lane, int level)
 {
     uint32_t bit = UINT32_C(1) << level;
     /* Relaxed: a take that begins after this post, or a pop of its entry, is ordered after it. */
-    if (lw_unlikely(!(lw_load(&lane->signs, LW_RELAXED) & bit)))
-        lw_fetch_or(&lane->signs, bit, LW_RELAXED);
+    if (lw_unlikely(!(lw_load(&lane->take_flags, LW_RELAXED) & bit)))
+        lw_fetch_or(&lane->take_flags, bit, LW_RELAXED);
     return &lane->fifos[level];
 }
 

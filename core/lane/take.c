@@ -1,9 +1,9 @@
 /* How a worker gets its next task, and what else a pool may ask of the lane. */
 #include "lane/state.h"
 
-static inline uint32_t epoch_of(uint32_t signs)
+static inline uint32_t epoch_of(uint32_t flags)
 {
-    return signs & ~(uint32_t)(LW_SIGN_EPOCH_ONE - 1);
+    return flags & ~(uint32_t)(LW_TAKE_EPOCH_ONE - 1);
 }
 
 static inline void show(lw_worker *worker, enum lw_activity activity)
@@ -27,11 +27,11 @@ static inline lw_pop start_popped(lw_worker *worker)
     return LW_POP_ENTRY;
 }
 
-static inline lw_pop take_freely(lw_worker *worker, uint32_t signs)
+static inline lw_pop take_freely(lw_worker *worker, uint32_t flags)
 {
     lw_lane *lane = worker->lane;
     lw_pop answer = LW_POP_EMPTY;
-    for (uint32_t levels = signs & LW_SIGN_LEVELS; levels && answer == LW_POP_EMPTY;) {
+    for (uint32_t levels = flags & LW_TAKE_LEVELS; levels && answer == LW_POP_EMPTY;) {
         int level = 31 - __builtin_clz(levels);
         answer = lane->fifos[level].pop(lane->fifos[level].self, &worker->entry);
         levels ^= UINT32_C(1) << level;
@@ -64,12 +64,12 @@ static lw_pop take_under_lock(lw_worker *worker)
     if (lw_domain_is_forked(lane->head.domain))
         return take_in_child(lane);
     lw_lane_lock(lane);
-    uint32_t signs = lw_load(&lane->signs, LW_RELAXED);
+    uint32_t flags = lw_load(&lane->take_flags, LW_RELAXED);
     if (lane->is_main)
         lw_worker_catch_up(worker);
     bool from_fifo = false;
-    lw_pop answer = epoch_of(signs) == worker->epoch
-                        ? lw_aside_take(worker, signs & LW_SIGN_LEVELS, &from_fifo)
+    lw_pop answer = epoch_of(flags) == worker->epoch
+                        ? lw_aside_take(worker, flags & LW_TAKE_LEVELS, &from_fifo)
                         : LW_POP_EMPTY;
     if (answer == LW_POP_ENTRY) {
         show(worker, LW_WORKER_RUNNING);
@@ -77,16 +77,16 @@ static lw_pop take_under_lock(lw_worker *worker)
         worker->released = 0;
     }
     /* Release: pairs with the load in lw_worker_take(), which then sees new FIFOs. */
-    if (signs & LW_SIGN_LOCKED && may_take_freely(lane))
-        lw_fetch_and(&lane->signs, ~(uint32_t)LW_SIGN_LOCKED, LW_RELEASE);
+    if (flags & LW_TAKE_LOCKED && may_take_freely(lane))
+        lw_fetch_and(&lane->take_flags, ~(uint32_t)LW_TAKE_LOCKED, LW_RELEASE);
     lw_lane_unlock(lane);
     return from_fifo ? start_popped(worker) : answer;
 }
 
-__attribute__((noinline)) static lw_pop take_heeding(lw_worker *worker, uint32_t signs)
+__attribute__((noinline)) static lw_pop take_heeding(lw_worker *worker, uint32_t flags)
 {
-    bool freely = !(signs & (LW_SIGN_LOCKED | LW_SIGN_ASIDE)) && epoch_of(signs) == worker->epoch;
-    lw_pop answer = freely ? take_freely(worker, signs) : take_under_lock(worker);
+    bool freely = !(flags & (LW_TAKE_LOCKED | LW_TAKE_ASIDE)) && epoch_of(flags) == worker->epoch;
+    lw_pop answer = freely ? take_freely(worker, flags) : take_under_lock(worker);
     if (answer != LW_POP_ENTRY)
         lw_worker_check_idle(worker);
     return answer;
@@ -96,10 +96,10 @@ lw_pop lw_worker_take(lw_worker *worker)
 {
     /* Seq_cst, both: pair with lw_lane_lock_out_takers() and want_idle(). */
     lw_store(&worker->activity, LW_WORKER_TAKING, LW_SEQ_CST);
-    uint32_t signs = lw_load_unannotated(&worker->lane->signs, LW_SEQ_CST);
-    if (lw_unlikely((signs & ~(uint32_t)LW_SIGN_LEVELS) != worker->epoch))
-        return take_heeding(worker, signs);
-    return take_freely(worker, signs);
+    uint32_t flags = lw_load_unannotated(&worker->lane->take_flags, LW_SEQ_CST);
+    if (lw_unlikely((flags & ~(uint32_t)LW_TAKE_LEVELS) != worker->epoch))
+        return take_heeding(worker, flags);
+    return take_freely(worker, flags);
 }
 
 bool lw_lane_has_work(lw_lane *lane)
@@ -126,7 +126,7 @@ static bool lane_has_work(lw_worker *worker)
 static bool should_stop(lw_worker *worker)
 {
     /* Seq_cst: pairs with lw_lane_resize(); we see the new epoch, or its interrupt sees us. */
-    return epoch_of(lw_load(&worker->lane->signs, LW_SEQ_CST)) != worker->epoch;
+    return epoch_of(lw_load(&worker->lane->take_flags, LW_SEQ_CST)) != worker->epoch;
 }
 
 static uint32_t count_taken(lw_worker *worker)
@@ -162,19 +162,19 @@ void lw_worker_rest(lw_worker *worker)
 
 void lw_worker_catch_up(lw_worker *worker)
 {
-    worker->epoch = epoch_of(lw_load(&worker->lane->signs, LW_RELAXED));
+    worker->epoch = epoch_of(lw_load(&worker->lane->take_flags, LW_RELAXED));
 }
 
 enum lw_rivals lw_worker_rivals(lw_worker *worker, int level, unsigned own_guests)
 {
     lw_lane *lane = worker->lane;
-    uint32_t signs = lw_load(&lane->signs, LW_RELAXED);
-    uint32_t aside = signs & LW_SIGN_ASIDE ? lw_load(&lane->aside.levels, LW_RELAXED) >> level : 0;
-    if (epoch_of(signs) != worker->epoch || aside > 1 ||
+    uint32_t flags = lw_load(&lane->take_flags, LW_RELAXED);
+    uint32_t aside = flags & LW_TAKE_ASIDE ? lw_load(&lane->aside.levels, LW_RELAXED) >> level : 0;
+    if (epoch_of(flags) != worker->epoch || aside > 1 ||
         (worker->drain_until && lw_ticks() > worker->drain_until) ||
         lw_domain_is_forked(lane->head.domain))
         return LW_URGENT_RIVALS;
-    uint32_t queued = (signs & LW_SIGN_LEVELS) >> level;
+    uint32_t queued = (flags & LW_TAKE_LEVELS) >> level;
     bool is_waited_on = lw_load(&lane->admission.admitted, LW_RELAXED) & LW_ADMIT_WAITING;
     if (is_waited_on || (queued && lw_admission_occupancy(&lane->admission)))
         return queued > 1 || is_waited_on ? LW_URGENT_RIVALS : LW_QUEUED_RIVALS;

@@ -362,7 +362,7 @@ void lw_lane_resize(lw_lane *lane, unsigned threads)
     LW_EACH_WORKER (worker, lane)
         worker->confirmed |= worker->index < threads;
     /* Seq_cst: pairs with should_stop(). */
-    lw_fetch_add(&lane->signs, LW_SIGN_EPOCH_ONE, LW_SEQ_CST);
+    lw_fetch_add(&lane->take_flags, LW_TAKE_EPOCH_ONE, LW_SEQ_CST);
     /* Workers may be in any pool that the lane has had. */
     for (struct lw_pool *pool = lane->pools; pool; pool = pool->next)
         if (pool->backend)
