@@ -154,3 +154,23 @@ PAIR_TEST(a_failing_task_leaves_its_worker_alive)
     assert_false(pthread_equal(before.thread, pthread_self()));
     close_runtime(rig.runtime, LW_OK);
 }
+
+static lw_result worker_bit(void *gate)
+{
+    gate_pass(gate);
+    return give(as_pointer((uintptr_t)1 << lw_worker_index()));
+}
+
+TEST(each_worker_knows_its_index)
+{
+    struct rig rig = open_rig(3, 4, LW_REJECT);
+    struct gate gate = {0};
+    lw_later *bits[3];
+    for (size_t i = 0; i < COUNT_OF(bits); i++)
+        bits[i] = lw_submit(rig.lane, LW_NORMAL, worker_bit, &gate, NULL);
+    EVENTUALLY(count_of(&gate.arrived) == COUNT_OF(bits));
+    gate_open(&gate);
+    assert_int_equal(finish_number(bits[0]) | finish_number(bits[1]) | finish_number(bits[2]), 7);
+    assert_int_equal(lw_worker_index(), -1);
+    close_runtime(rig.runtime, LW_OK);
+}

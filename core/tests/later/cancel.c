@@ -198,3 +198,22 @@ TEST(a_task_may_cancel_itself_and_the_next_one_does_not_notice)
     close_runtime(rig.runtime, LW_OK);
     assert_status(error_now(own.self), LW_CANCELLED);
 }
+
+TEST(a_cancel_can_be_limited_to_work_that_has_not_started)
+{
+    struct rig rig = open_rig(1, 4, LW_REJECT);
+    struct gate gate = {0};
+    struct probe queued = {0};
+    lw_later *running =
+        lw_map(lw_submit(rig.lane, LW_NORMAL, gate_task, &gate, NULL), rig.other, add, NULL, NULL);
+    lw_later *waiting = lw_timeout(submit_probe(rig.lane, LW_NORMAL, &queued), HOURS(1));
+    EVENTUALLY(count_of(&gate.arrived));
+    assert_false(lw_cancel_unstarted(running));
+    assert_true(lw_cancel_unstarted(waiting));
+    assert_false(lw_cancel_unstarted(waiting));
+    gate_open(&gate);
+    assert_ok(finish(running));
+    assert_status(finish(waiting), LW_CANCELLED);
+    assert_spent(&queued, 0);
+    close_runtime(rig.runtime, LW_OK);
+}

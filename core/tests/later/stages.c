@@ -176,3 +176,22 @@ TEST(a_chain_may_cross_from_one_runtime_to_another)
     assert_int_equal(finish_number(chain), 3);
     close_runtime(second.runtime, LW_OK);
 }
+
+TEST(a_chain_can_change_its_priority)
+{
+    struct rig rig = open_rig(1, 4, LW_REJECT);
+    struct gate gate = {0};
+    struct probe probes[3] = {0};
+    const lw_priority priorities[] = {LW_LOW, LW_NORMAL, LW_HIGH};
+    hold_workers(rig.lane, &gate, 1);
+    for (size_t i = 0; i < COUNT_OF(probes); i++) {
+        lw_later *source = lw_submit(rig.other, LW_CRITICAL, give, NULL, NULL);
+        lw_unref(lw_map(lw_with_priority(source, priorities[i]), rig.lane, probe_map, &probes[i],
+                        probe_free));
+    }
+    EVENTUALLY(metrics_of(rig.lane).depth == COUNT_OF(probes));
+    gate_open(&gate);
+    close_runtime(rig.runtime, LW_OK);
+    assert_true(probes[2].order < probes[1].order && probes[1].order < probes[0].order);
+    assert_status(error_now(lw_with_priority(lw_settled(give(NULL)), (lw_priority)3)), LW_INVALID);
+}

@@ -1,0 +1,135 @@
+/* Shutdown under drain-ms: auto. */
+#include "support.h"
+
+static struct rig open_auto_rig(void)
+{
+    lw_config *config = rig_config(1, 64, LW_REJECT);
+    set_config(config, "shutdown.drain-ms", "auto");
+    set_config(config, "watchdog.stall-seconds", "600");
+    return open_rig_with(config);
+}
+
+/* Shutdown takes a leap of more than a second for a pause of the whole process. */
+static void pass_a_second(void)
+{
+    advance_clock(LW_SECONDS(1));
+}
+
+static lw_later *submit_next(void *value, void *arg)
+{
+    (void)value;
+    return lw_submit(arg, LW_IDLE, give, as_pointer(7), NULL);
+}
+
+TEST(all_that_was_accepted_finishes_however_long_it_takes)
+{
+    struct rig rig = open_auto_rig();
+    struct gate gates[8] = {0};
+    struct probe probes[COUNT_OF(gates)] = {0};
+    for (size_t i = 0; i < COUNT_OF(gates); i++) {
+        assert_ok(lw_post(rig.lane, LW_NORMAL, gate_pass, &gates[i], NULL));
+        assert_ok(post_probe(rig.lane, LW_NORMAL, &probes[i]));
+    }
+    lw_later *chain = lw_flat_map(lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL), rig.other,
+                                  submit_next, rig.lane, NULL);
+    struct shutdown shutdown;
+    start_shutdown(&shutdown, rig.runtime);
+    for (size_t i = 0; i < COUNT_OF(gates); i++) {
+        /* Each report shows that shutdown has seen more than 5 s go by. */
+        size_t reports = logged("is draining lane \"work\"");
+        EVENTUALLY((pass_a_second(), logged("is draining lane \"work\"") > reports));
+        gate_open(&gates[i]);
+    }
+    assert_ok(finish_shutdown(&shutdown));
+    assert_int_equal(finish_number(chain), 7);
+    for (size_t i = 0; i < COUNT_OF(probes); i++)
+        assert_spent(&probes[i], 1);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_later *go_round_for_ever(void *value, void *lane)
+{
+    (void)value;
+    advance_clock(LW_MS(1));
+    return lw_flat_map(lw_submit(lane, LW_HIGH, give, NULL, NULL), lane, go_round_for_ever, lane,
+                       NULL);
+}
+
+TEST(an_endless_loop_is_cut_short_and_is_no_success)
+{
+    struct rig rig = open_auto_rig();
+    lw_later *loop = go_round_for_ever(NULL, rig.lane);
+    close_runtime(rig.runtime, LW_CANCELLED);
+    assert_status(error_now(loop), LW_CANCELLED);
+}
+
+static void hog(void *lane)
+{
+    advance_clock(LW_MS(100));
+    lw_status status = lw_post(lane, LW_HIGH, hog, lane, NULL);
+    assert_true(status == LW_OK || status == LW_CLOSED);
+}
+
+TEST(an_endless_job_that_starves_accepted_work_cannot_hang_it)
+{
+    lw_config *config = rig_config(1, 64, LW_REJECT);
+    set_config(config, "shutdown.drain-ms", "auto");
+    set_config(config, "watchdog.stall-seconds", "5");
+    struct rig rig = open_rig_with(config);
+    struct probe starved = {0};
+    assert_ok(lw_post(rig.lane, LW_HIGH, hog, rig.lane, NULL));
+    assert_ok(post_probe(rig.lane, LW_LOW, &starved));
+    close_runtime(rig.runtime, LW_CANCELLED);
+    assert_spent(&starved, 0);
+    assert_int_equal(logged("gives up on lane \"work\""), 1);
+}
+
+TEST(a_far_timer_and_an_unserved_main_lane_are_not_waited_for)
+{
+    struct rig rig = open_auto_rig();
+    struct probe probes[2] = {0};
+    lw_later *timer = lw_after(rig.lane, LW_NORMAL, HOURS(1), probe_task, &probes[0], probe_free);
+    assert_ok(post_probe(rig.main, LW_NORMAL, &probes[1]));
+    close_runtime(rig.runtime, LW_CANCELLED);
+    assert_status(error_now(timer), LW_CANCELLED);
+    assert_spent(&probes[0], 0);
+    assert_spent(&probes[1], 0);
+    assert_int_equal(logged("gives up"), 0);
+}
+
+TEST(a_tickable_is_freed_after_the_callbacks_that_use_it)
+{
+    struct rig rig = open_auto_rig();
+    struct probe world = {0};
+    struct gate gate = {0};
+    lw_tickable *handle;
+    assert_ok(lw_tickable_add(rig.runtime, do_nothing, NULL, &world, probe_free, &handle));
+    lw_finally(lw_submit(rig.lane, LW_NORMAL, gate_task, &gate, NULL), rig.main, probe_done, &world,
+               NULL);
+    struct shutdown shutdown;
+    start_shutdown(&shutdown, rig.runtime);
+    gate_open(&gate);
+    assert_ok(finish_shutdown(&shutdown));
+    assert_spent(&world, 1);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static void *shut_down(void *runtime)
+{
+    return as_pointer(lw_shutdown(runtime) == LW_OK);
+}
+
+TEST(the_main_thread_serves_its_lane_while_another_thread_is_shutting_down)
+{
+    struct rig rig = open_auto_rig();
+    struct probe on_main = {0};
+    assert_ok(lw_main_bind(rig.runtime));
+    assert_ok(post_probe(rig.main, LW_NORMAL, &on_main));
+    pthread_t other = start_thread(shut_down, rig.runtime);
+    EVENTUALLY(lw_post(rig.other, LW_NORMAL, do_nothing, NULL, NULL) == LW_CLOSED);
+    assert_ok(lw_shutdown(rig.runtime));
+    assert_non_null(join_thread(other));
+    assert_spent(&on_main, 1);
+    assert_true(pthread_equal(on_main.thread, pthread_self()));
+    close_runtime(rig.runtime, LW_OK);
+}

@@ -1,0 +1,163 @@
+/* Who knows a timeout's deadline, and what a lane with a backlog does about it. */
+#include "support.h"
+
+/* In hours, rounded up; 0 for no deadline. */
+static lw_result hours_left(void *arg)
+{
+    (void)arg;
+    uint64_t left = lw_time_left();
+    return give(as_pointer(left == LW_FOREVER ? 0 : left / HOURS(1) + 1));
+}
+
+static lw_result hours_left_in_stage(void *value, void *arg)
+{
+    (void)value;
+    return hours_left(arg);
+}
+
+static lw_later *submit_hours_left(void *value, void *lane)
+{
+    (void)value;
+    return lw_submit(lane, LW_NORMAL, hours_left, NULL, NULL);
+}
+
+static void note_time_left(lw_result result, void *left)
+{
+    (void)result;
+    *(uint64_t *)left = lw_time_left();
+}
+
+TEST(a_deadline_is_known_to_just_the_work_that_its_timeout_would_cancel)
+{
+    struct rig rig = open_rig(1, 64, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+#define TASK submit_hours_left(NULL, rig.lane)
+    uint64_t left_in_callback = 0;
+    lw_later *shared = TASK;
+    lw_later *other_user = lw_map(lw_ref(shared), NULL, add, NULL, NULL);
+    const struct {
+        lw_later *chain;
+        uintptr_t hours;
+    } cases[] = {
+        {TASK, 0},
+        {lw_timeout(TASK, HOURS(3)), 3},
+        {lw_timeout_at(lw_map(TASK, rig.other, add, NULL, NULL), lw_deadline(HOURS(4))), 4},
+        {lw_timeout(lw_map(TASK, rig.other, hours_left_in_stage, NULL, NULL), HOURS(5)), 5},
+        {lw_timeout(lw_flat_map(TASK, rig.other, submit_hours_left, rig.lane, NULL), HOURS(6)), 6},
+        {lw_timeout(lw_timeout(TASK, HOURS(2)), HOURS(7)), 2},
+        {lw_timeout(lw_timeout(TASK, HOURS(7)), HOURS(2)), 2},
+        {lw_timeout(lw_shield(TASK), HOURS(3)), 0},
+        {lw_timeout(shared, HOURS(3)), 0},
+        {lw_timeout(lw_on_done(TASK, NULL, note_time_left, &left_in_callback, NULL), HOURS(3)), 3}};
+#undef TASK
+    gate_open(&gate);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        note_for_failure("case %zu", i);
+        assert_int_equal(finish_number(cases[i].chain), cases[i].hours);
+    }
+    assert_int_equal(finish_number(other_user), 0);
+    close_runtime(rig.runtime, LW_OK);
+    assert_true(left_in_callback == LW_FOREVER);
+    assert_true(lw_time_left() == LW_FOREVER);
+}
+
+TEST(a_deadline_is_lifted_when_another_stage_comes_to_share_the_work)
+{
+    struct rig rig = open_rig(1, 64, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    lw_later *shared = submit_hours_left(NULL, rig.lane);
+    lw_later *hurried = lw_timeout(lw_ref(shared), HOURS(3));
+    lw_later *patient = lw_map(shared, NULL, add, NULL, NULL);
+    gate_open(&gate);
+    assert_int_equal(finish_number(patient), 0);
+    assert_ok(finish(hurried));
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_result submit_and_let_go(void *lane)
+{
+    return give(submit_hours_left(NULL, lane));
+}
+
+TEST(detached_work_has_no_deadline)
+{
+    struct rig rig = open_rig(1, 64, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    lw_later *outer =
+        lw_timeout(lw_submit(rig.lane, LW_NORMAL, submit_and_let_go, rig.other, NULL), HOURS(3));
+    gate_open(&gate);
+    assert_int_equal(finish_number(result_of(outer).value), 0);
+    lw_unref(outer);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_result take_hours(void *hours)
+{
+    advance_clock(HOURS(as_number(hours)));
+    return give(NULL);
+}
+
+static lw_later *request(lw_lane *lane, uintptr_t takes, uint64_t deadline)
+{
+    return lw_timeout(lw_submit(lane, LW_NORMAL, take_hours, as_pointer(takes), NULL), deadline);
+}
+
+/* After this the lane expects take_hours to need more than an hour. */
+static struct rig open_after_an_outage(void)
+{
+    struct rig rig = open_rig(1, 256, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    lw_later *slow = request(rig.lane, 100, HOURS(1000));
+    gate_open(&gate);
+    assert_ok(finish(slow));
+    wait_until_idle(rig.lane);
+    return rig;
+}
+
+TEST(hopeless_work_is_shed_unrun_if_there_is_a_backlog)
+{
+    struct rig rig = open_after_an_outage();
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    uint64_t began = lw_now();
+    lw_later *hopeless = request(rig.lane, 100, HOURS(1));
+    lw_later *hopeful = request(rig.lane, 0, HOURS(1000));
+    lw_later *backlog = lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL);
+    gate_open(&gate);
+    assert_status(finish(hopeless), LW_TIMED_OUT);
+    assert_ok(finish(hopeful));
+    assert_ok(finish(backlog));
+    assert_true(lw_now() - began < HOURS(1));
+    assert_int_equal(metrics_of(rig.lane).shed, 1);
+    assert_int_equal(metrics_of(rig.lane).cancelled, 1);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(with_no_backlog_everything_is_tried)
+{
+    struct rig rig = open_after_an_outage();
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    lw_later *doubtful = request(rig.lane, 0, HOURS(1));
+    gate_open(&gate);
+    assert_ok(finish(doubtful));
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(some_doubtful_work_is_tried_so_that_the_estimate_recovers)
+{
+    struct rig rig = open_after_an_outage();
+    struct gate gate = {0};
+    lw_later *requests[100];
+    hold_workers(rig.lane, &gate, 1);
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        requests[i] = request(rig.lane, 0, HOURS(1));
+    gate_open(&gate);
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        assert_status(finish(requests[i]), i < 15 ? LW_TIMED_OUT : LW_OK);
+    close_runtime(rig.runtime, LW_OK);
+}
