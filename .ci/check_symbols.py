@@ -10,7 +10,7 @@ import sys
 
 from check_includes import layer_fault
 
-FOLDER = re.compile(r"laneway_objects\.dir/(\w+)/")
+FOLDER = re.compile(r"laneway_objects\.dir/(?:\./)?(\w+)/")
 
 
 def symbols(path: str, which: str) -> list[str]:
