@@ -206,14 +206,14 @@ static const struct lw_later_kind shield_kind = {.task = {LW_LATER_TASK},
 
 lw_later *lw_shield(lw_later *source)
 {
-    /* Work that a flat_map function has just made, and shields, may borrow from it all the same. */
-    if (source && lw_job_leader() && lw_later_has_one_ref(source))
-        lw_later_let_stray(lw_ref(source));
     lw_later *failure;
     lw_later *shield =
         lw_stage_new(&shield_kind, source, NULL, (union lw_function){0}, NULL, NULL, &failure);
     if (!shield)
         return failure;
+    /* Work that a flat_map function has just made, and shields, may borrow from it all the same. */
+    if (lw_job_leader() && lw_later_has_one_ref(source))
+        lw_later_let_stray(lw_ref(source));
     struct lw_worklist list = {0};
     /* A dependent that never loses interest. */
     lw_later_add_dependent(source, &list);
