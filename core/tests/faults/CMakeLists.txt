@@ -1,6 +1,7 @@
-laneway_test(faults_test around_lanes.c footprint.c lifecycle.c resources.c sweep.c work.c)
+laneway_test(faults_test around_lanes.c bad_arguments.c footprint.c lending.c lifecycle.c parts.c
+             resources.c sweep.c work.c)
 set(wrapped malloc calloc realloc aligned_alloc strdup free mmap munmap pthread_create pthread_join
-            eventfd open fopen open_memstream)
+            eventfd open fopen open_memstream lw_block_alloc)
 if(NOT LANEWAY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   list(APPEND wrapped pthread_key_create pthread_setspecific)
 endif()

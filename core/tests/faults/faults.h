@@ -23,6 +23,8 @@ uint64_t refusals_so_far(void);
  * begin_faults is refused; and then, unless INSTRUMENTED, with every later one refused too. Each
  * run must give back all that it took. */
 void sweep(void (*scenario)(void));
+/* Only the runs in which one request is refused. */
+void sweep_singly(void (*scenario)(void));
 void begin_faults(void);
 void end_faults(void);
 

@@ -23,15 +23,48 @@ static void submit_chains(struct rig *rig, size_t count)
     }
 }
 
+/* More than the rig's lanes and every thread's spare blocks can hold between them. */
+enum { PEAK_CHAINS = 2400, WARMING_CHAINS = 3600 };
+
+/* All of them are alive at once, and one thread works at a time. */
+static void submit_chains_behind_gates(struct rig *rig, size_t count)
+{
+    struct gate gates[2] = {0};
+    hold_workers(rig->lane, &gates[0], 1);
+    hold_workers(rig->other, &gates[1], 1);
+    submit_chains(rig, count);
+    gate_open(&gates[0]);
+    EVENTUALLY(!metrics_of(rig->lane).pending && !metrics_of(rig->lane).busy);
+    gate_open(&gates[1]);
+    EVENTUALLY(!metrics_of(rig->other).pending && !metrics_of(rig->other).busy);
+}
+
 TEST(submits_and_stages_do_not_allocate_in_the_steady_state)
 {
-    struct rig rig = open_rig(1, 64, LW_BLOCK);
-    size_t count = scaled(100000, 5000000);
-    submit_chains(&rig, 20000);
+    struct rig rig = open_rig(1, WARMING_CHAINS, LW_BLOCK);
+    submit_chains_behind_gates(&rig, WARMING_CHAINS);
     uint64_t before = requests_so_far();
-    submit_chains(&rig, count);
-    /* The most that are alive at once may still rise, but only as far as the lanes can hold. */
-    assert_in_range(requests_so_far() - before, 0, 2000);
+    for (size_t left = scaled(40, 2000); left > 0; left--)
+        submit_chains_behind_gates(&rig, PEAK_CHAINS);
+    assert_int_equal(requests_so_far() - before, 0);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+/* A thread that is preempted inside the depot of spare blocks sends the others to malloc until it
+ * runs again, so a spell may allocate now and then. */
+TEST(submits_and_stages_seldom_allocate_while_threads_run_side_by_side)
+{
+    struct rig rig = open_rig(1, WARMING_CHAINS, LW_BLOCK);
+    submit_chains_behind_gates(&rig, WARMING_CHAINS);
+    reload_runtime(rig.runtime, rig_config(1, 64, LW_BLOCK));
+    size_t spells = scaled(100, 2000);
+    size_t allocating = 0;
+    for (size_t i = 0; i < spells; i++) {
+        uint64_t before = requests_so_far();
+        submit_chains(&rig, 1000);
+        allocating += requests_so_far() != before;
+    }
+    assert_in_range(allocating, 0, spells / 2);
     close_runtime(rig.runtime, LW_OK);
 }
 
@@ -67,6 +100,87 @@ TEST(memory_stays_flat_over_a_hundred_thousand_hour_long_timeouts)
     struct rig rig = open_rig(1, 64, LW_BLOCK);
     assert_flat(&rig, cancel_or_beat_timeouts, scaled(100000, 1000000));
     close_runtime(rig.runtime, LW_OK);
+}
+
+/* Work that makes work, with the most memory that it held at any of its steps. */
+static struct {
+    struct rig rig;
+    lw_group *group;
+    size_t steps_left;
+    int64_t most_bytes;
+} growth;
+
+static bool takes_step(void)
+{
+    int64_t bytes = holdings().bytes;
+    growth.most_bytes = bytes > growth.most_bytes ? bytes : growth.most_bytes;
+    return growth.steps_left && growth.steps_left--;
+}
+
+static void assert_stays_small(lw_later *(*start)(void), size_t steps)
+{
+    growth.rig = open_rig(1, 64, LW_BLOCK);
+    growth.steps_left = steps;
+    int64_t before = holdings().bytes;
+    assert_ok(finish(start()));
+    assert_int_equal(growth.steps_left, 0);
+    assert_in_range(growth.most_bytes - before, 0, 512 << 10);
+    close_runtime(growth.rig.runtime, LW_OK);
+}
+
+static lw_later *start_loop(void);
+
+static lw_later *go_round(void *value, void *arg)
+{
+    (void)value, (void)arg;
+    return takes_step() ? start_loop() : lw_settled(give(NULL));
+}
+
+static lw_later *start_loop(void)
+{
+    return lw_flat_map(lw_submit(growth.rig.lane, LW_NORMAL, give, NULL, NULL), NULL, go_round,
+                       NULL, NULL);
+}
+
+TEST(a_flat_map_loop_runs_in_constant_memory)
+{
+    assert_stays_small(start_loop, scaled(50000, 5000000));
+}
+
+static lw_result branch(void *height)
+{
+    for (int i = 0; as_number(height) && i < 2 && takes_step(); i++)
+        assert_ok(lw_group_post(growth.group, branch, as_pointer(as_number(height) - 1), NULL));
+    return give(NULL);
+}
+
+static lw_later *start_tree(void)
+{
+    growth.group = lw_group_new(growth.rig.lane, LW_NORMAL);
+    assert_ok(lw_group_post(growth.group, branch, as_pointer(16), NULL));
+    return lw_group_close(growth.group);
+}
+
+TEST(the_memory_of_a_group_follows_its_depth_and_not_its_size)
+{
+    assert_stays_small(start_tree, (2 << 16) - 2);
+}
+
+static lw_result pull_while_steps_remain(void *arg)
+{
+    return give(takes_step() ? arg : NULL);
+}
+
+static lw_later *start_pipeline(void)
+{
+    const lw_stage stages[] = {{growth.rig.lane, add, false}, {growth.rig.other, add, true}};
+    return lw_pipeline(growth.rig.lane, pull_while_steps_remain, stages, COUNT_OF(stages), 256,
+                       as_pointer(1), NULL);
+}
+
+TEST(a_pipeline_runs_in_constant_memory)
+{
+    assert_stays_small(start_pipeline, scaled(50000, 5000000));
 }
 
 static lw_later *lasting;

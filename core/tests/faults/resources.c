@@ -1,6 +1,8 @@
 /* The linker sends the library's requests here. */
 #include "faults.h"
 
+#include "base/blocks.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -140,6 +142,14 @@ WRAP(void, free, void *pointer)
 {
     strike(pointer);
     __real_free(pointer);
+}
+
+/* In a sweep no spare block serves, so that each Later and each member can be refused. */
+WRAP(void *, lw_block_alloc, enum lw_block_class size)
+{
+    static const size_t sizes[] = {LW_SMALL_BLOCK_SIZE, LW_MEDIUM_BLOCK_SIZE, LW_LARGE_BLOCK_SIZE};
+    return requests < first_granted_again ? __wrap_malloc(sizes[size])
+                                          : __real_lw_block_alloc(size);
 }
 
 WRAP(void *, mmap, void *address, size_t size, int protection, int flags, int fd, off_t offset)

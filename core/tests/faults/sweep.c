@@ -75,13 +75,22 @@ static bool had_something_to_refuse(void (*scenario)(void))
     return true;
 }
 
+static void sweep_refusing(void (*scenario)(void), uint64_t length)
+{
+    to_refuse = length;
+    for (to_grant = 0; had_something_to_refuse(scenario);)
+        to_grant++;
+    assert_true(to_grant > 0);
+}
+
+void sweep_singly(void (*scenario)(void))
+{
+    sweep_refusing(scenario, 1);
+}
+
 void sweep(void (*scenario)(void))
 {
-    static const uint64_t lengths[] = {1, UINT32_MAX};
-    for (size_t i = 0; i < (INSTRUMENTED && !long_run() ? 1 : COUNT_OF(lengths)); i++) {
-        to_refuse = lengths[i];
-        for (to_grant = 0; had_something_to_refuse(scenario);)
-            to_grant++;
-        assert_true(to_grant > 0);
-    }
+    sweep_singly(scenario);
+    if (!INSTRUMENTED || long_run())
+        sweep_refusing(scenario, UINT32_MAX);
 }
