@@ -101,9 +101,13 @@ static void set_any(lw_config *config, const char *lane, uint64_t *random, uint3
     const char *policy = lw_policy_name((lw_policy)random_below(random, LW_BLOCK + 1));
     const char *patience = random_below(random, 2) ? "1" : "forever";
     const char *queue = any_queue(random);
-    const char *const settings[][2] = {{"threads", threads},     {"queue-capacity", capacity},
-                                       {"backpressure", policy}, {"block-ms", patience},
-                                       {"queue", queue},         {"pool", any_pool(random)},
+    const char *const settings[][2] = {{"threads", threads},
+                                       {"queue-capacity", capacity},
+                                       {"backpressure", policy},
+                                       {"block-ms", patience},
+                                       {"queue", queue},
+                                       {"pool", any_pool(random)},
+                                       {"max-wait-ms", random_below(random, 4) ? "0" : "1"},
                                        {"pin", "false"}};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         char key[64];
@@ -114,13 +118,13 @@ static void set_any(lw_config *config, const char *lane, uint64_t *random, uint3
 
 lw_config *random_config(uint64_t *random, bool with_plain)
 {
+    static const char *const drains[DRAINS] = {"forever", "auto", "1", "0"};
     unsigned main_capacity = 1 + random_below(random, 64);
-    lw_config *config =
-        make_config("lanes: {aside: {threads: 1}}\n"
-                    "main: {queue-capacity: %u, queue: %s}\n"
-                    "shutdown: {drain-ms: %s}\n"
-                    "watchdog: {stall-seconds: 86400}",
-                    main_capacity, any_queue(random), this_round.drains ? "forever" : "0");
+    lw_config *config = make_config("lanes: {aside: {threads: 1}}\n"
+                                    "main: {queue-capacity: %u, queue: %s}\n"
+                                    "shutdown: {drain-ms: %s}\n"
+                                    "watchdog: {stall-seconds: 86400}",
+                                    main_capacity, any_queue(random), drains[this_round.drain]);
     if (with_plain)
         set_any(config, "plain", random, 8192);
     set_any(config, "first", random, 64);
@@ -134,7 +138,10 @@ void *reload_constantly(void *arg)
     struct actor *actor = arg;
     become_freezable_unless_instrumented();
     for (;;) {
-        lw_config *config = random_config(&actor->random, random_below(&actor->random, 16) != 0);
+        lw_config *config =
+            this_round.is_overloaded
+                ? overload_config(&actor->random)
+                : random_config(&actor->random, random_below(&actor->random, 16) != 0);
         lw_status status = lw_reload(this_round.runtime, config, NULL);
         lw_config_free(config);
         if (status == LW_CLOSED && count_of(&this_round.ending))

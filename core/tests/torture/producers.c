@@ -1,16 +1,6 @@
 #include "torture.h"
 
-enum { BATCH = 48, USER_ERROR = 7 };
-
-static uint32_t roll(struct actor *actor, uint32_t sides)
-{
-    return random_below(&actor->random, sides);
-}
-
-static lw_priority any_priority(struct actor *actor)
-{
-    return (lw_priority)(LW_IDLE + (int)roll(actor, LW_PRIORITY_COUNT));
-}
+enum { BATCH = 48 };
 
 static lw_status post_some(struct actor *actor)
 {
@@ -142,11 +132,6 @@ static void run_callback(lw_result result, void *token)
 static void run_repeat(void *token)
 {
     token_touch(token);
-}
-
-static lw_lane *any_lane(struct actor *actor)
-{
-    return roll(actor, 8) ? this_round.chained[roll(actor, 2)] : this_round.main;
 }
 
 static lw_later *any_source(struct actor *actor)

@@ -2,13 +2,18 @@
  * reload it, cancel their work and at last shut it down. Then the books must balance:
  *
  *   each task ran or was discarded, once     each argument and value was freed, once
- *   each callback fired, once                the lanes' counters match what the tasks recorded */
+ *   each callback fired, once                the lanes' counters match what the tasks recorded
+ *
+ * Rounds take turns at three plays: chains that are cancelled at random (producers.c), work that
+ * makes work (jobs.c, groups.c, order.c, owners.c), and sustained overload (overload.c). */
 #ifndef LW_TESTS_TORTURE_H
 #define LW_TESTS_TORTURE_H
 
 #include "support.h"
 
-enum { TOKENS = 1 << 15, MAILBOXES = 16 };
+#include <laneway/scatter.h>
+
+enum { TOKENS = 1 << 15, MAILBOXES = 16, USER_ERROR = 7 };
 
 enum use { PLAIN_POST, LANED_WORK, CALLBACK, UNCOUNTED, USES };
 
@@ -40,13 +45,36 @@ void token_touch(void *token);
 /* Asserts that every token has been freed, and adds the purse to total. */
 void purse_audit(struct purse *purse, struct tally *total);
 
+/* The first two finish all that was accepted. */
+enum drain { ENDLESS_DRAIN, AUTO_DRAIN, SHORT_DRAIN, NO_DRAIN, DRAINS };
+
+/* Those from REQUESTS on must keep rising under overload. */
+enum success {
+    JOBS,
+    GROUPS,
+    STRANDS,
+    PIPELINES,
+    TICKABLES,
+    REQUESTS,
+    HANDLERS,
+    REPOSTS,
+    MEMBERS,
+    ITEMS,
+    BLOCKED_POSTS,
+    STRAND_POSTS,
+    WATCHED_POSTS,
+    SUCCESSES
+};
+
 /* The life of one runtime. Lane "plain" gets only posts, and reloads sometimes remove it. */
 struct round {
     lw_runtime *runtime;
     lw_lane *plain, *chained[2], *main;
     lw_lane *aside; /* for work that has no token of its own, and so is not in the books */
-    bool drains;
-    counter ending, ended;
+    lw_scatter *pool;
+    enum drain drain;
+    bool is_overloaded;
+    counter ending, ended, successes[SUCCESSES];
     LW_ATOMIC(lw_later *) to_cancel[MAILBOXES];
     uint64_t reloads, freezes, cancels; /* each written by one thread */
 };
@@ -59,12 +87,37 @@ struct actor {
     pthread_t thread;
 };
 
+uint32_t roll(struct actor *actor, uint32_t sides);
+lw_priority any_priority(struct actor *actor);
+lw_lane *any_lane(struct actor *actor);
+/* The caller closes it. */
+lw_lane *any_strand(struct actor *actor);
+/* True if it has cancelled later, or given it a deadline. */
+bool disturb_sometimes(struct actor *actor, lw_later *later);
+
 /* Thread bodies, given an actor. */
 void *post_plainly(void *arg);
 void *build_chains(void *arg);
 void *cancel_chains(void *arg);
 void *reload_constantly(void *arg);
 void *freeze_threads(void *arg);
+void *run_jobs(void *arg);
+void *crowd_the_lanes(void *arg);
+void *grow_trees(void *actor);
+void *serve_connections(void *actor);
+void *run_streams(void *actor);
+void *come_and_go_as_tickables(void *arg);
+void *flood_with_requests(void *arg);
+void *stand_in_line(void *arg);
+void *stand_in_line_for_a_strand(void *arg);
+void *watch_for_room(void *arg);
+
+void sum_in_parallel(lw_scatter *pool);
+
+lw_config *overload_config(uint64_t *random);
+/* Call it while the lanes are still empty. */
+void start_endless_jobs(void);
+void audit_overload(void);
 
 lw_config *random_config(uint64_t *random, bool with_plain);
 void prepare_freezing(void);
