@@ -27,7 +27,7 @@ target_compile_options(model_subject PRIVATE -O1 -g -fsanitize=thread -ftls-mode
                        "-Dtls_model(model)=")
 set_property(SOURCE system.c PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
 target_link_options(model_subject PRIVATE LINKER:-z,now LINKER:-z,relro
-                    LINKER:--wrap=lw_usable_cpus,--wrap=lw_cpus_read
+                    LINKER:--wrap=lw_usable_cpus,--wrap=lw_cpus_read,--wrap=lw_block_free
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/subject.map)
 target_link_libraries(model_subject PRIVATE model_stand_ins $<TARGET_PROPERTY:laneway,LINK_LIBRARIES>)
 set_target_properties(model_subject PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)

@@ -2,6 +2,7 @@
  * This file is not instrumented. */
 #include "subject/stand_in.h"
 
+#include "base/blocks.h"
 #include "base/thread.h"
 #include "topology/cpus.h"
 
@@ -67,6 +68,15 @@ void __wrap_lw_cpus_read(struct lw_cpus *cpus)
 {
     cpus->allowed_count = MODEL_CPUS;
     cpus->quota = LW_NO_QUOTA;
+}
+
+/* A block that is kept for reuse is as good as written, so every use must be ordered before. */
+void __real_lw_block_free(void *block, enum lw_block_class size);
+void __wrap_lw_block_free(void *block, enum lw_block_class size);
+void __wrap_lw_block_free(void *block, enum lw_block_class size)
+{
+    model_access(block, model_block_size(block), true, CALLER);
+    __real_lw_block_free(block, size);
 }
 
 /* The annotations of the backends whose atomics are another library's. No check uses those. */
