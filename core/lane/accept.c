@@ -151,11 +151,21 @@ lw_status lw_lane_accept_or_count(struct lw_task *task, struct lw_worklist *list
     return status;
 }
 
+/* Where the running task's job began, or NULL. For a plain post that is the lane it runs on. */
+static lw_lane *origin_of_running(struct lw_domain *domain)
+{
+    const struct lw_role *role = &lw_this_thread.role;
+    lw_lane *began = role->task ? lw_task_origin_lane(role->task) : NULL;
+    if (began || role->lane)
+        return began ? began : lw_lane_root(role->lane);
+    return role->works_for == domain && lw_thread_is_main() ? domain->main_lane : NULL;
+}
+
 lw_status lw_lane_accept_repost(struct lw_task *task, struct lw_worklist *list)
 {
-    lw_lane *ran_on = lw_this_thread.role.lane;
-    if (ran_on && lw_lane_domain(ran_on) == lw_task_domain(task))
-        lw_store(&task->origin, &lw_lane_root(ran_on)->origin, LW_RELAXED);
+    lw_lane *began = origin_of_running(lw_task_domain(task));
+    if (began && lw_lane_domain(began) == lw_task_domain(task))
+        lw_store(&task->origin, &began->origin, LW_RELAXED);
     if (task->flags & LW_TASK_GENERATION)
         lw_task_set_generation(task, LW_LATE);
     return lw_lane_accept_or_count(task, list);

@@ -402,7 +402,7 @@ bool lw_lane_takes_repost(lw_lane *lane, uintptr_t function);
 lw_status lw_lane_accept(struct lw_task *task, struct lw_worklist *list);
 /* The same, but it counts a refusal. */
 lw_status lw_lane_accept_or_count(struct lw_task *task, struct lw_worklist *list);
-/* The same for a re-post, which presses on the lane whose task made it. */
+/* The same for a re-post, which presses on the lane where its job began. */
 lw_status lw_lane_accept_repost(struct lw_task *task, struct lw_worklist *list);
 /* Gives room to the waiting list. Hold the lock, for these two. */
 void lw_lane_promote(lw_lane *lane, struct lw_worklist *list);
