@@ -175,7 +175,8 @@ bool lw_later_force(lw_later *later, int error, uint64_t unless, struct lw_workl
     bool is_ours = !kind->withdraw || kind->withdraw(later, state, list);
     if (kind->settles_when_stopped)
         return true;
-    if (is_ours && (kind->is_follower || kind->sources))
+    /* A free function may cancel the next in turn, and only a work list bounds that depth. */
+    if (is_ours && (kind->is_follower || kind->sources || later->free_arg))
         lw_worklist_add_first(list, &later->task.step, wind_up);
     else
         publish(later, list);

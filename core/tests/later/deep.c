@@ -152,3 +152,26 @@ TEST(laters_that_each_own_the_next_are_freed_without_stack)
 {
     on_small_stack(free_a_list, NULL);
 }
+
+static void cancel_and_unref(void *later)
+{
+    assert_true(lw_cancel(later));
+    lw_unref(later);
+}
+
+static void *cancel_a_list(void *arg)
+{
+    lw_lane *lane = lw_lane_get(((struct deep *)arg)->runtime, "work");
+    struct probe last = {0};
+    lw_later *list = lw_after(lane, LW_NORMAL, HOURS(1), probe_task, &last, probe_free);
+    for (size_t i = scaled(LINKS, LINKS); i > 0; i--)
+        list = lw_after(lane, LW_NORMAL, HOURS(1), give, list, cancel_and_unref);
+    cancel_and_unref(list);
+    assert_spent(&last, 0);
+    return NULL;
+}
+
+TEST(free_functions_that_each_cancel_the_next_timer_need_no_stack)
+{
+    on_small_stack(cancel_a_list, NULL);
+}
