@@ -127,12 +127,19 @@ lw_status lw_await(lw_later *later, uint64_t timeout_ns, lw_result *out)
     return lw_await_until(later, timeout_ns ? lw_deadline(timeout_ns) : 0, out);
 }
 
+/* A flat_map's argument that has become its value is lent to inner work until that stops. */
+static bool is_still_lent(lw_later *owner)
+{
+    return owner->task.kind->leads_job && owner->task.value == owner->arg &&
+           lw_later_state(owner) & LW_UNSTOPPED;
+}
+
 bool lw_take(lw_later *later, lw_result *out)
 {
     if (!later || !out || !read_if_settled(later, NULL) || !lw_later_has_one_ref(later))
         return false;
     lw_later *owner = lw_later_value_owner(later);
-    if (owner && !lw_later_has_one_ref(owner))
+    if (owner && (!lw_later_has_one_ref(owner) || is_still_lent(owner)))
         return false;
     read_if_settled(later, out);
     if (out->value)
