@@ -164,7 +164,9 @@ static inline void run_member(struct lw_runner *runner, struct lw_member member)
                   (unsigned)member.generation, true);
     __attribute__((cleanup(end_member_run))) struct member_run run = {
         runner, member, {.error = LW_CANCELLED}};
-    run.result = member.run(member.arg);
+    /* Not straight into run.result, which the compiler would take to be dead during the call. */
+    lw_result result = member.run(member.arg);
+    run.result = result;
 }
 
 static bool steal_member(struct lw_runner *thief, struct lw_member *member)
