@@ -317,6 +317,9 @@ void lw_lane_cancel_running(lw_lane *lane, struct lw_worklist *list)
             lw_domain_count_discard(lane->head.domain);
         for (lw_lane *strand = task->lane; strand != lane; strand = lw_lane_parent(strand))
             lw_lane_strand(strand)->discard(strand, list);
+        /* Only the running task's slots keep the strands that those steps name. */
+        LW_CHECK(list->keeps_calls);
+        lw_worklist_run(list);
         /* Release: pairs with stop_showing(), after which the task may be freed. */
         lw_store(&worker->task, task, LW_RELEASE);
     }

@@ -25,7 +25,7 @@ void lw_strands_start(lw_lane *named, bool took_share, struct lw_worklist *list)
         lw_lane_strand(named)->start(named, took_share, list);
 }
 
-/* Ending may free a strand, but not its parent while the task has a slot there or will get one. */
+/* Once the task has ended in a strand, another thread may free that. */
 static void end_in_strands(lw_lane *strand, unsigned count, struct lw_worklist *list)
 {
     for (lw_lane *parent; count > 0 && lw_lane_strand(strand); count--, strand = parent) {

@@ -103,6 +103,8 @@ struct lw_later_kind {
     bool (*withdraw)(lw_later *, uint64_t state, struct lw_worklist *);
     /* At the stop, after the argument has been freed. It may be called twice. */
     void (*release)(lw_later *, struct lw_worklist *);
+    /* Just before its memory goes, if that comes from malloc. */
+    void (*destroy)(lw_later *);
     void (*count_follower)(lw_later *, int change);
     /* By default its own. */
     uint64_t (*deadline_for_sources)(lw_later *);

@@ -74,10 +74,14 @@ void lw_later_unmake(lw_later *later)
 {
     lw_lane *lane = later->task.lane;
     lw_job_leave(&later->task);
-    if (lw_kind_of(later)->size == LW_BLOCK_CLASSES)
+    const struct lw_later_kind *kind = lw_kind_of(later);
+    if (kind->size == LW_BLOCK_CLASSES) {
+        if (kind->destroy)
+            kind->destroy(later);
         free(later);
-    else
-        lw_block_free(later, lw_kind_of(later)->size);
+    } else {
+        lw_block_free(later, kind->size);
+    }
     if (lane)
         lw_lane_unref(lane);
 }

@@ -41,7 +41,6 @@ struct pipeline {
     lw_task_fn next;
     size_t stage_count, window;
     struct slot *slots;
-    bool has_lanes; /* a reference to each stage's */
 
     char apart[LW_CACHE_LINE];
     struct lw_latch latch; /* covers the source */
@@ -376,14 +375,13 @@ static bool withdraw_pipeline(lw_later *later, uint64_t state, struct lw_worklis
     return true;
 }
 
-static void release_pipeline(lw_later *later, struct lw_worklist *list)
+/* Not at the stop, since the guard may be looking at these lanes just then. */
+static void destroy_pipeline(lw_later *later)
 {
-    (void)list;
     struct pipeline *pipeline = pipeline_of(later);
-    for (size_t i = 0; pipeline->has_lanes && i < pipeline->stage_count; i++)
+    for (size_t i = 0; i < pipeline->stage_count; i++)
         if (pipeline->gates[i].stage.lane)
             lw_lane_unref(pipeline->gates[i].stage.lane);
-    pipeline->has_lanes = false;
 }
 
 static lw_lane *lane_of_pipeline(lw_later *later, uint64_t state, size_t index)
@@ -397,7 +395,7 @@ static lw_lane *lane_of_pipeline(lw_later *later, uint64_t state, size_t index)
 }
 
 static const struct lw_later_kind pipeline_kind = {LW_SCOPE_KIND, .withdraw = withdraw_pipeline,
-                                                   .release = release_pipeline,
+                                                   .destroy = destroy_pipeline,
                                                    .needed_lane = lane_of_pipeline};
 
 static bool are_valid_stages(const lw_stage *stages, size_t count)
@@ -433,7 +431,6 @@ static struct pipeline *new_pipeline(lw_lane *lane, const lw_stage *stages, size
         if (stages[i].lane)
             lw_lane_ref(stages[i].lane);
     }
-    pipeline->has_lanes = true;
     return pipeline;
 }
 

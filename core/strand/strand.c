@@ -19,7 +19,11 @@ struct strand {
     uint32_t capacity; /* 0 for half of the room that others leave */
     size_t share;      /* its tasks that have not started, and places reserved for more */
     size_t refs;       /* its handle's, and those of tasks that name it */
-    struct lw_dlist tasks, line, idle_watchers;
+    union {
+        struct lw_dlist tasks;
+        struct lw_step freeing;
+    };
+    struct lw_dlist line, idle_watchers;
 };
 
 /* With malloc's own word, 128 bytes. */
@@ -37,14 +41,19 @@ static struct strand *enter_strand(lw_lane *lane)
     return strand;
 }
 
-/* Frees it, if nothing can reach it any more. */
-static void leave_strand(struct strand *strand)
+/* True if nothing can reach it any more. */
+static bool leave_strand(struct strand *strand)
 {
     bool is_done = !strand->refs && !strand->slots_taken && !strand->share &&
                    !strand->tasks.first && !strand->line.first;
     lw_unlock_latch(&strand->latch, LW_RANK_STRAND);
-    if (lw_likely(!is_done))
-        return;
+    return is_done;
+}
+
+static void free_strand(struct lw_step *step, struct lw_worklist *list)
+{
+    (void)list;
+    struct strand *strand = LW_CONTAINER(step, struct strand, freeing);
     lw_lane *parent = lw_lane_parent(lane_of(strand));
     free(strand);
     lw_lane_unref(parent);
@@ -100,7 +109,9 @@ static void advance_and_leave(struct strand *strand, struct lw_worklist *list)
         answer_all(&strand->line, LW_OK, list);
     if (strand_is_idle(strand))
         answer_all(&strand->idle_watchers, LW_OK, list);
-    leave_strand(strand);
+    /* Not at once: the caller may still be dropping a post, which has no reference to it. */
+    if (lw_unlikely(leave_strand(strand)))
+        lw_worklist_add(list, &strand->freeing, free_strand);
 }
 
 /* In the child of a fork the latch may be held, so nothing is counted or freed there. */
@@ -110,7 +121,8 @@ static void change_refs(lw_lane *lane, size_t change)
         return;
     struct strand *strand = enter_strand(lane);
     strand->refs += change;
-    leave_strand(strand);
+    if (leave_strand(strand))
+        free_strand(&strand->freeing, NULL);
 }
 
 static void ref_strand(lw_lane *lane)
