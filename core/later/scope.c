@@ -20,6 +20,8 @@ static void finish_scope(struct lw_step *step, struct lw_worklist *list)
 {
     struct lw_scope *scope = lw_scope_of(lw_later_of_step(step));
     lw_later *source = scope->failed_source;
+    /* Publishing would leave this until afterwards, if the work lists are deep. */
+    lw_later_release_work(&scope->later, list);
     if (!source) {
         lw_later_finish(&scope->later, scope->failure, list);
         return;
