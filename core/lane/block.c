@@ -4,6 +4,8 @@
 
 #define SHORT_SPIN_NS LW_US(2)
 #define LONG_SPIN_NS LW_US(6)
+#define SHORTEST_NAP_NS LW_MS(1)
+#define LONGEST_NAP_NS LW_MS(64)
 
 enum {
     LEAST_LARGE_LANE = 512, /* in a smaller one, room cannot build up for a whole spin */
@@ -139,6 +141,23 @@ static lw_status stand_in_line(struct lw_offer *offer, uint64_t deadline)
     return LW_OK;
 }
 
+/* A strand answers when its own tasks move. It does not hear that other work has left the lane, or
+ * that the lane has closed, so the producer looks for itself. */
+static lw_status sleep_on_strand(struct lw_producer *producer, uint64_t deadline)
+{
+    const struct lw_offer *offer = producer->offer;
+    for (uint64_t nap = SHORTEST_NAP_NS; !is_decided(producer) && lw_now() < deadline;
+         nap += nap < LONGEST_NAP_NS ? nap : 0) {
+        if (!lw_lane_would_welcome_caller(offer->lane))
+            return LW_CLOSED;
+        if (!lw_lane_strand(offer->strand)->is_full(offer->strand))
+            break;
+        uint64_t alarm = lw_deadline(nap);
+        (void)lw_park(&producer->verdict, LW_UNDECIDED, alarm < deadline ? alarm : deadline);
+    }
+    return LW_OK;
+}
+
 /* LW_REJECTED, with the share not yet taken, means "try again". */
 static lw_status wait_for_share(struct lw_offer *offer, uint64_t deadline)
 {
@@ -151,8 +170,7 @@ static lw_status wait_for_share(struct lw_offer *offer, uint64_t deadline)
     struct lw_wait wait = {.room_in = strand, .over = &producer.verdict};
     lw_status status = begin_guarded_wait(&wait);
     if (status == LW_OK) {
-        while (!is_decided(&producer) && lw_park(&producer.verdict, LW_UNDECIDED, deadline))
-            continue;
+        status = sleep_on_strand(&producer, deadline);
         end_guarded_wait(&wait);
     }
     /* If it is off the list, its answer is on the way. */

@@ -375,7 +375,7 @@ void lw_task_watch_room(struct lw_task *watcher, struct lw_worklist *list)
 {
     lw_lane *named = watcher->lane;
     lw_this_thread.asked_for_room = lw_lane_root(named);
-    if (!lw_lane_strand(named) || !lw_domain_welcomes_caller(lw_lane_domain(named)) ||
+    if (!lw_lane_strand(named) || !lw_lane_would_welcome_caller(lw_lane_root(named)) ||
         !lw_lane_strand(named)->watch(named, watcher, false))
         lw_line_watch(watcher, list);
 }

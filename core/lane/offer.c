@@ -7,6 +7,16 @@ bool lw_lane_welcomes_caller(const lw_lane *lane)
            (lane->phase == LW_LANE_DRAINING && lw_thread_works_for(lane->head.domain));
 }
 
+bool lw_lane_would_welcome_caller(lw_lane *lane)
+{
+    if (!(lw_load(&lane->admission.admitted, LW_RELAXED) & LW_ADMIT_LOCKED))
+        return true;
+    lw_lane_lock(lane);
+    bool welcomes = lw_lane_welcomes_caller(lane);
+    lw_lane_unlock(lane);
+    return welcomes;
+}
+
 /* The running task, if it is one that goes on with a job: a stage, a callback or a timer. */
 static struct lw_task *running_follower(void)
 {
@@ -204,9 +214,9 @@ static void count_refusal(lw_lane *lane, lw_status status)
 lw_status lw_offer_make(struct lw_offer *offer)
 {
     offer->has_share = !offer->strand || lw_lane_strand(offer->strand)->reserve(offer->strand);
-    lw_status status = offer->has_share ? lw_offer_try(offer)
-                       : lw_domain_welcomes_caller(lw_lane_domain(offer->lane)) ? LW_REJECTED
-                                                                                : LW_CLOSED;
+    lw_status status = offer->has_share                            ? lw_offer_try(offer)
+                       : lw_lane_would_welcome_caller(offer->lane) ? LW_REJECTED
+                                                                   : LW_CLOSED;
     if (lw_unlikely(status == LW_REJECTED))
         status = apply_policy(offer);
     if (lw_unlikely(status != LW_OK)) {

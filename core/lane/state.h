@@ -389,6 +389,8 @@ void lw_offer_unbox(struct lw_offer *offer, lw_entry plain);
 enum lw_standing lw_lane_standing_of_caller(const lw_lane *lane);
 /* May this thread bring new work? Hold the lock. */
 bool lw_lane_welcomes_caller(const lw_lane *lane);
+/* The same, holding no lock. */
+bool lw_lane_would_welcome_caller(lw_lane *lane);
 /* Takes room for one entry, past the flags. Hold the lock. */
 bool lw_lane_admit(lw_lane *lane, enum lw_standing standing, struct lw_task *task,
                    uint64_t *ticket);
