@@ -83,6 +83,12 @@ static inline bool lw_deque_is_empty(struct lw_deque *deque)
     return lw_load(&deque->oldest, LW_RELAXED) >= lw_load(&deque->end, LW_SEQ_CST);
 }
 
+/* Only an estimate. */
+static inline int64_t lw_deque_size(struct lw_deque *deque)
+{
+    return lw_load(&deque->end, LW_RELAXED) - lw_load(&deque->oldest, LW_RELAXED);
+}
+
 static inline bool lw_deque_pop(struct lw_deque *deque, struct lw_member *member)
 {
     int64_t newest = lw_load(&deque->end, LW_RELAXED) - 1;

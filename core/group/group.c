@@ -1,6 +1,8 @@
 /* A group's two ends, and the members that come from outside it. */
 #include "group/state.h"
 
+enum { FULL_INBOX = 1024 };
+
 static lw_group *group_of_later(lw_later *later)
 {
     return LW_CONTAINER(lw_scope_of(later), lw_group, scope);
@@ -42,11 +44,23 @@ static bool move_outsider(struct lw_task *task, enum lw_place to)
     return !was_queued || !outsider_is_cancelled(task);
 }
 
+/* Its posts go to the inbox, so if a flood of such members all started in their turns, that would
+ * grow with the size of the work. But a strand keeps its order, and a drain does first work first.
+ */
+static enum lw_readiness outsider_readiness(struct lw_task *task)
+{
+    if (outsider_is_cancelled(task))
+        return LW_UNWANTED;
+    bool holds_back = lw_deque_size(&outsider_of(task)->group->inbox) >= FULL_INBOX &&
+                      !lw_lane_strand(task->lane) &&
+                      lw_domain_phase(lw_task_domain(task)) == LW_PHASE_RUNNING;
+    return holds_back ? LW_NOT_YET : LW_READY;
+}
+
 static lw_result call_outsider(struct lw_task *task, lw_worker *worker)
 {
     (void)worker;
-    return outsider_is_cancelled(task) ? (lw_result){.error = LW_CANCELLED}
-                                       : task->fn.task(outsider_of(task)->arg);
+    return task->fn.task(outsider_of(task)->arg);
 }
 
 static void finish_outsider(struct lw_task *task, lw_result result, struct lw_worklist *list)
@@ -85,6 +99,7 @@ static bool forget_outsider(struct lw_task *task, struct lw_worklist *list)
 
 static const struct lw_task_kind outsider_kind = {.move = move_outsider,
                                                   .forget = forget_outsider,
+                                                  .readiness = outsider_readiness,
                                                   .call = call_outsider,
                                                   .finish = finish_outsider,
                                                   .drop = drop_outsider,

@@ -258,6 +258,20 @@ static void shed_task(lw_lane *lane, struct lw_task *task, struct lw_worklist *l
     task->kind->drop(task, LW_TIMED_OUT, list);
 }
 
+/* False if the task has been dropped, or sent to the back. */
+static bool is_ready(lw_lane *lane, struct lw_task *task, struct lw_worklist *list)
+{
+    enum lw_readiness readiness = task->kind->readiness ? task->kind->readiness(task) : LW_READY;
+    if (readiness == LW_UNWANTED) {
+        lw_count(&lw_tally_of(lane, lw_task_is_late(task))->cancelled);
+        task->kind->drop(task, LW_CANCELLED, list);
+    } else if (readiness == LW_NOT_YET) {
+        task->flags &= (uint8_t) ~(LW_TASK_BEGINS_JOB | LW_TASK_SLOWS_JOB);
+        lw_task_enter(task, list);
+    }
+    return readiness == LW_READY;
+}
+
 __attribute__((noinline)) static void run_task(lw_worker *worker, struct lw_task *task)
 {
     lw_lane *lane = worker->lane;
@@ -273,7 +287,7 @@ __attribute__((noinline)) static void run_task(lw_worker *worker, struct lw_task
         turn.began = lw_now();
     if (lw_unlikely(has_deadline) && lw_lane_sheds(worker, task, turn.began)) {
         shed_task(lane, task, list);
-    } else if (passes_its_job(task, list)) {
+    } else if (is_ready(lane, task, list) && passes_its_job(task, list)) {
         turn.timed_function = has_deadline ? (uintptr_t)task->fn.run : 0;
         call_task(task, worker, lane, list);
     }

@@ -83,6 +83,13 @@ struct lw_task {
     LW_ATOMIC(uint8_t) mark; /* the timers' */
 };
 
+/* What a worker is to do with a task that it has taken. */
+enum lw_readiness {
+    LW_READY,
+    LW_UNWANTED, /* drop it, as cancelled */
+    LW_NOT_YET   /* send it to the back, as accepted work */
+};
+
 /* Only call, finish and drop are required; a watcher needs only drop. */
 struct lw_task_kind {
     /* False if it has been cancelled. NULL if nothing can cancel it before it runs. */
@@ -91,6 +98,8 @@ struct lw_task_kind {
      * it has been popped. forget is for whoever pops it, and says whether it was marked. */
     bool (*refund)(struct lw_task *);
     bool (*forget)(struct lw_task *, struct lw_worklist *);
+
+    enum lw_readiness (*readiness)(struct lw_task *);
 
     /* Runs users' code. worker is NULL unless a lane's own thread is running it. */
     lw_result (*call)(struct lw_task *, lw_worker *worker);

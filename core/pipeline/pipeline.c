@@ -318,6 +318,11 @@ static lw_result call_slot(struct lw_task *task, lw_worker *worker)
     return (lw_result){.error = error};
 }
 
+static enum lw_readiness slot_readiness(struct lw_task *task)
+{
+    return lw_scope_is_over(&slot_of(task)->pipeline->scope) ? LW_UNWANTED : LW_READY;
+}
+
 static void drop_slot(struct lw_task *task, int error, struct lw_worklist *list)
 {
     struct slot *slot = slot_of(task);
@@ -355,7 +360,8 @@ static bool take_item(struct lw_task *task, lw_result *out)
     return true;
 }
 
-static const struct lw_task_kind slot_kind = {.call = call_slot,
+static const struct lw_task_kind slot_kind = {.readiness = slot_readiness,
+                                              .call = call_slot,
                                               .finish = finish_slot,
                                               .drop = drop_slot,
                                               .subject = pipeline_of_slot,
