@@ -22,7 +22,7 @@ struct lw_member_ring *lw_deque_grow(struct lw_deque *deque)
     return ring;
 }
 
-bool lw_deque_steal(struct lw_deque *deque, struct lw_member *member)
+bool lw_deque_steal(struct lw_deque *deque, uintptr_t latest, struct lw_member *member)
 {
     /* Seq_cst, all three: pair with lw_deque_pop(). The second acquires from lw_deque_push(). */
     for (int64_t oldest = lw_load(&deque->oldest, LW_SEQ_CST);
@@ -30,6 +30,8 @@ bool lw_deque_steal(struct lw_deque *deque, struct lw_member *member)
         /* Acquire: pairs with lw_deque_grow(). Unmodelled: as there. */
         struct lw_member_ring *ring = lw_load(&deque->ring, LW_ACQUIRE);
         *member = lw_cell_read(&ring->cells[oldest & ring->mask]);
+        if (member->generation > latest)
+            return false;
         /* Seq_cst: as above. It also releases the cell to lw_deque_reserve(). */
         if (lw_cas(&deque->oldest, &oldest, oldest + 1, LW_SEQ_CST, LW_RELAXED))
             return true;

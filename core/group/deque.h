@@ -37,7 +37,8 @@ struct lw_deque {
 
 /* NULL without memory. */
 struct lw_member_ring *lw_deque_grow(struct lw_deque *deque);
-bool lw_deque_steal(struct lw_deque *deque, struct lw_member *member);
+/* Leaves the oldest if it is of a later generation than latest. */
+bool lw_deque_steal(struct lw_deque *deque, uintptr_t latest, struct lw_member *member);
 void lw_deque_free(struct lw_deque *deque);
 
 static inline void lw_cell_write(struct lw_member_cell *cell, struct lw_member member)

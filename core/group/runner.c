@@ -169,17 +169,27 @@ static inline void run_member(struct lw_runner *runner, struct lw_member member)
     run.result = result;
 }
 
-static bool steal_member(struct lw_runner *thief, struct lw_member *member)
+static bool steal_member(struct lw_runner *thief, uintptr_t latest, struct lw_member *member)
 {
     lw_group *group = thief->group;
     /* From the next on, so that thieves spread out. */
     for (struct lw_runner *victim = thief;;) {
         victim = runner_after(victim) ? runner_after(victim) : &group->first_runner;
         if (victim == thief)
-            return lw_deque_steal(&group->inbox, member);
-        if (lw_deque_steal(&victim->deque, member))
+            return lw_deque_steal(&group->inbox, latest, member);
+        if (lw_deque_steal(&victim->deque, latest, member))
             return true;
     }
+}
+
+static inline bool take_member(struct lw_runner *runner, struct lw_domain *domain,
+                               struct lw_member *member)
+{
+    /* A drain must finish the members that it began with, which newer ones would bury. */
+    if (lw_unlikely(lw_domain_phase(domain) != LW_PHASE_RUNNING) &&
+        (lw_deque_steal(&runner->deque, 0, member) || steal_member(runner, 0, member)))
+        return true;
+    return lw_deque_pop(&runner->deque, member) || steal_member(runner, LW_LATE, member);
 }
 
 static bool must_give_way(struct lw_runner *runner, unsigned members_run)
@@ -200,8 +210,13 @@ static lw_result call_runner(struct lw_task *task, lw_worker *worker)
     lw_fetch_sub(&group->waiting, 1, LW_RELAXED);
     runner->thread = &lw_this_thread;
     runner->worker = worker;
+    /* A reload may have added workers since the members were posted. */
+    if (worker && lw_deque_size(&runner->deque) + lw_deque_size(&group->inbox) > 1 &&
+        lw_load(&group->active, LW_RELAXED) < most_runners(group))
+        call_for_help(group);
+    struct lw_domain *domain = lw_task_domain(task);
     struct lw_member member;
-    for (unsigned count = 1; lw_deque_pop(&runner->deque, &member) || steal_member(runner, &member);
+    for (unsigned count = 1; take_member(runner, domain, &member);
          count += count < MEMBERS_IN_A_TURN) {
         if (lw_unlikely(lw_scope_is_over(&group->scope))) {
             lw_item_drop(task->lane, member.generation);
