@@ -170,6 +170,11 @@ static struct adoptee *adoptee_of(lw_later *later)
     return LW_CONTAINER(lw_follower_of(later), struct adoptee, follower);
 }
 
+static lw_later *later_of_node(struct lw_node *node)
+{
+    return lw_follower_later(&LW_CONTAINER(node, struct adoptee, node)->follower);
+}
+
 static void finish_adoptee(struct lw_step *step, struct lw_worklist *list)
 {
     lw_later *later = lw_later_of_step(step);
@@ -257,8 +262,7 @@ static bool withdraw_group(lw_later *later, uint64_t state, struct lw_worklist *
         lw_unlock_latch(&group->latch, LW_RANK_LEAF);
         if (!node)
             break;
-        cancel_adoptee(lw_follower_later(&LW_CONTAINER(node, struct adoptee, node)->follower),
-                       list);
+        cancel_adoptee(later_of_node(node), list);
     }
     return true;
 }
@@ -276,9 +280,22 @@ static lw_lane *lane_of_group(lw_later *later, uint64_t state, size_t index)
     return !index && has_had_posts ? lw_later_task(later)->lane : NULL;
 }
 
-static const struct lw_later_kind group_kind = {LW_SCOPE_KIND, .withdraw = withdraw_group,
-                                                .release = release_group,
-                                                .needed_lane = lane_of_group};
+/* If previous has left meanwhile, the rest are missed. */
+static lw_later *next_added(lw_later *later, lw_later *previous)
+{
+    lw_group *group = group_of_later(later);
+    if (lw_domain_is_forked(lw_task_domain(lw_group_task(group))))
+        return NULL;
+    lw_lock_latch(&group->latch, LW_RANK_LEAF);
+    struct lw_node *node = previous ? adoptee_of(previous)->node.next : group->added.first;
+    lw_later *next = node ? lw_ref(later_of_node(node)) : NULL;
+    lw_unlock_latch(&group->latch, LW_RANK_LEAF);
+    return next;
+}
+
+static const struct lw_later_kind group_kind = {
+    LW_SCOPE_KIND, .next_source = next_added, .withdraw = withdraw_group, .release = release_group,
+    .needed_lane = lane_of_group};
 
 lw_group *lw_group_new(lw_lane *lane, lw_priority priority)
 {

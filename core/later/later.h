@@ -98,6 +98,8 @@ struct lw_later_kind {
     void (*retire)(struct lw_link *, struct lw_worklist *);
     /* The links that it is waiting on. By default a follower's input, or none. */
     size_t (*sources)(lw_later *, uint64_t state, struct lw_link **first);
+    /* For a kind whose sources come and go: a reference to the first, or the one after previous. */
+    lw_later *(*next_source)(lw_later *, lw_later *previous);
     /* It has been claimed, in this state, by a thread that did not own it. False if somebody else
      * is to abandon it, and a hold has been added for the claimer. */
     bool (*withdraw)(lw_later *, uint64_t state, struct lw_worklist *);
@@ -378,7 +380,7 @@ struct lw_search {
     const lw_later **memo;   /* the search's own */
 };
 
-/* True if a visit found something. It takes no lock, and runs no users' code. */
+/* True if a visit found something. It takes no lock but a leaf, and runs no users' code. */
 bool lw_later_search(lw_later *later, lw_later *from, struct lw_search *search);
 
 /* Gives source, and all that only it wants, the deadline that from has for it; or, with no from,

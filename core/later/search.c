@@ -63,12 +63,26 @@ static bool search_sources(struct lw_search *search, lw_later *later, struct lw_
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST_GATHERS */
 __attribute__((noinline)) static bool search_with_memo(struct lw_search *search, lw_later *later,
-                                                       struct lw_link *links, size_t count)
+                                                       struct lw_link *links, size_t count,
+                                                       int depth)
 {
     const lw_later *memo[1 << LW_SEARCH_MEMO_BITS] = {0};
     search->memo = memo;
-    bool found = search_sources(search, later, links, count, 0);
+    bool found = search_sources(search, later, links, count, depth);
     search->memo = NULL;
+    return found;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST_GATHERS */
+static bool search_changing_sources(struct lw_search *search, lw_later *later, int depth)
+{
+    bool found = false;
+    lw_later *source = depth < DEEPEST_GATHERS ? lw_kind_of(later)->next_source(later, NULL) : NULL;
+    for (lw_later *next; source; source = next) {
+        found = search_chain(search, source, later, depth + 1);
+        next = found ? NULL : lw_kind_of(later)->next_source(later, source);
+        lw_later_let_go(source, LW_REF, search->list);
+    }
     return found;
 }
 
@@ -83,6 +97,8 @@ static bool search_chain(struct lw_search *search, lw_later *later, lw_later *fr
             state & LW_CLAIMED ? LW_TURN_BACK : search->visit(search, later, state, from);
         found = visit == LW_FOUND;
         const struct lw_later_kind *kind = lw_kind_of(later);
+        if (visit == LW_GO_ON && kind->next_source)
+            found = search_changing_sources(search, later, depth);
         if (visit != LW_GO_ON || !(kind->is_follower || kind->sources) ||
             !hold_for_search(later, &state))
             break;
@@ -92,8 +108,8 @@ static bool search_chain(struct lw_search *search, lw_later *later, lw_later *fr
         struct lw_link *links;
         size_t count = lw_later_sources(later, state, &links);
         if (count > 1) {
-            found = depth ? search_sources(search, later, links, count, depth)
-                          : search_with_memo(search, later, links, count);
+            found = search->memo ? search_sources(search, later, links, count, depth)
+                                 : search_with_memo(search, later, links, count, depth);
             break;
         }
         later = links->source;
@@ -187,7 +203,8 @@ static enum lw_visit look_for_next_to_run(struct lw_search *search, lw_later *la
     const struct lw_later_kind *kind = lw_kind_of(later);
     /* A cancel would stop short of this one. */
     bool is_spared = from && (lw_dependents_in(state) > 1 || lw_kind_of(from)->frees_followers);
-    bool is_under_way = state & LW_FOLLOWING || (kind->sources && !kind->is_follower);
+    bool is_under_way =
+        state & LW_FOLLOWING || kind->next_source || (kind->sources && !kind->is_follower);
     lw_later *found = is_spared                                                  ? from
                       : !is_under_way && (kind->task.call || !kind->is_follower) ? later
                                                                                  : NULL;
