@@ -39,6 +39,15 @@ struct lw_lane_pulse lw_lane_pulse(lw_lane *lane)
     return pulse;
 }
 
+uint64_t lw_lane_unstarted_items(lw_lane *lane)
+{
+    uint64_t count = lw_load(&lane->counts.other_items, LW_RELAXED);
+    LW_EACH_WORKER (worker, lane)
+        count +=
+            lw_load(&worker->items_offered, LW_RELAXED) - lw_load(&worker->items_begun, LW_RELAXED);
+    return (int64_t)count > 0 ? count : 0;
+}
+
 bool lw_lane_view_worker(lw_lane *lane, unsigned index, struct lw_worker_view *view)
 {
     LW_EACH_WORKER (worker, lane) {

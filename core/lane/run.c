@@ -344,23 +344,32 @@ void lw_lane_cancel_running(lw_lane *lane, struct lw_worklist *list)
 void lw_item_offer(lw_worker *worker, lw_lane *lane, bool late)
 {
     lane = lw_lane_root(lane);
-    if (lw_likely(worker && worker->lane == lane && !late))
+    if (lw_likely(worker && worker->lane == lane && !late)) {
         lw_count_alone(&worker->items_offered, 1);
-    else
-        lw_count(&lw_tally_of(lane, late)->offered);
+        return;
+    }
+    lw_count(&lw_tally_of(lane, late)->offered);
+    lw_fetch_add(&lane->counts.other_items, 1, LW_RELAXED);
 }
 
 void lw_item_drop(lw_lane *lane, bool late)
 {
     lw_count(&lw_tally_of(lw_lane_root(lane), late)->cancelled);
+    lw_fetch_sub(&lw_lane_root(lane)->counts.other_items, 1, LW_RELAXED);
+}
+
+void lw_worker_show_function(lw_worker *worker, union lw_function fn)
+{
+    lw_store(&worker->function, (uintptr_t)fn.run, LW_RELAXED);
 }
 
 void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation, bool may_time)
 {
-    lw_store(&worker->function, (uintptr_t)fn.run, LW_RELAXED);
+    lw_worker_show_function(worker, fn);
     lw_this_thread.role.generation = generation;
     lw_this_thread.fresh_ref = NULL;
-    uint64_t number = worker->items++;
+    uint64_t number = lw_load(&worker->items_begun, LW_RELAXED);
+    lw_store(&worker->items_begun, number + 1, LW_RELAXED);
     worker->item_weight = number < ITEM_SAMPLING ? 1 : number % ITEM_SAMPLING ? 0 : ITEM_SAMPLING;
     worker->item_weight *= may_time;
     begin_timing(worker, worker->item_weight);

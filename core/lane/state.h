@@ -52,11 +52,12 @@ struct lw_worker {
     uint64_t last_wait;      /* of a timed task, in cycles */
     double ns_per_cycle;     /* 0 until it is needed */
     uint64_t drain_until;    /* the main lane's; 0 on any other */
-    uint64_t items, item_weight;
+    uint64_t item_weight;
 
     /* Written by the worker, read by anyone. */
     LW_ATOMIC(int) activity;
     LW_ATOMIC(uint64_t) items_offered, completed, failed; /* first work only */
+    LW_ATOMIC(uint64_t) items_begun;
     LW_ATOMIC(uintptr_t) function;
     LW_ATOMIC(uint64_t) started;      /* lw_ticks; 0 if this task is not timed */
     LW_ATOMIC(struct lw_task *) task; /* the one being run, for shutdown to cancel */
@@ -118,7 +119,8 @@ struct lw_lane_counts {
     struct lw_tally first, late;
     LW_ATOMIC(uint64_t) readmitted;
     LW_ATOMIC(uint64_t) rejected, dropped_newest; /* both offered and ended */
-    LW_ATOMIC(uint64_t) caller_ran, shed;         /* parts of the above */
+    LW_ATOMIC(uint64_t) other_items; /* offered, but not in items_offered; less those dropped */
+    LW_ATOMIC(uint64_t) caller_ran, shed; /* parts of the endings */
 
     /* How many there are now. */
     LW_ATOMIC(uint64_t) listed;   /* on any list of the lane, its strands or a job */

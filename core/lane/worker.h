@@ -27,6 +27,8 @@ void lw_item_drop(lw_lane *lane, bool late);
 /* Only a guest's items may be timed; any other task is timed as a whole. */
 void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation, bool may_time);
 void lw_item_end(lw_worker *worker, int error);
+/* Tells the watchdog of a function that is no item. */
+void lw_worker_show_function(lw_worker *worker, union lw_function fn);
 
 enum lw_rivals {
     LW_NO_RIVALS,

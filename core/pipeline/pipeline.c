@@ -302,6 +302,8 @@ static void take_further_step(struct slot *slot, lw_worker *worker, struct lw_wo
     if (counts) {
         lw_item_offer(worker, slot->task.lane, false);
         lw_item_begin(worker, function_ahead(slot), 0, false);
+    } else if (worker) {
+        lw_worker_show_function(worker, function_ahead(slot));
     }
     run.error = take_one_step(slot, list);
 }

@@ -119,6 +119,7 @@ static void examine(struct lw_watchdog *watchdog, struct watch *watch, bool is_m
                     uint64_t passed_ns)
 {
     struct lw_lane_pulse pulse = lw_lane_pulse(watch->lane);
+    pulse.queued += lw_lane_unstarted_items(watch->lane);
     uint64_t progress = pulse.settled + (is_main ? lw_runtime_totals(watchdog->runtime).ticks : 0);
     bool stuck =
         pulse.queued ? pulse.busy || is_main : only_awaits_promises(watch->lane, pulse.busy);
