@@ -73,21 +73,17 @@ static inline void lw_deque_push(struct lw_deque *deque, struct lw_member member
     struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED);
     int64_t end = lw_load(&deque->end, LW_RELAXED);
     lw_cell_write(&ring->cells[end & ring->mask], member);
-    /* Release: pairs with lw_deque_steal(). Seq_cst: pairs with lw_deque_is_empty(), so a runner
+    /* Release: pairs with lw_deque_steal(). Seq_cst: pairs with lw_deque_size(), so a runner
      * that is leaving sees the member, or the owner sees it gone. */
     lw_store(&deque->end, end + 1, LW_SEQ_CST);
 }
 
-static inline bool lw_deque_is_empty(struct lw_deque *deque)
-{
-    /* Seq_cst: pairs with lw_deque_push(). */
-    return lw_load(&deque->oldest, LW_RELAXED) >= lw_load(&deque->end, LW_SEQ_CST);
-}
-
-/* Only an estimate. */
 static inline int64_t lw_deque_size(struct lw_deque *deque)
 {
-    return lw_load(&deque->end, LW_RELAXED) - lw_load(&deque->oldest, LW_RELAXED);
+    int64_t oldest = lw_load(&deque->oldest, LW_RELAXED);
+    /* Seq_cst: pairs with lw_deque_push(). */
+    int64_t end = lw_load(&deque->end, LW_SEQ_CST);
+    return end > oldest ? end - oldest : 0;
 }
 
 static inline bool lw_deque_pop(struct lw_deque *deque, struct lw_member *member)

@@ -202,6 +202,14 @@ static bool must_give_way(struct lw_runner *runner, unsigned members_run)
            (is_turn_over && (rivals == LW_GUEST_RIVALS || lw_lane_strand(runner->task.lane)));
 }
 
+static int64_t members_to_run(lw_group *group)
+{
+    int64_t count = lw_deque_size(&group->inbox);
+    for (struct lw_runner *runner = &group->first_runner; runner; runner = runner_after(runner))
+        count += lw_deque_size(&runner->deque);
+    return count;
+}
+
 /* It has no worker only once the group has failed, and then just frees the members. */
 static lw_result call_runner(struct lw_task *task, lw_worker *worker)
 {
@@ -211,8 +219,8 @@ static lw_result call_runner(struct lw_task *task, lw_worker *worker)
     runner->thread = &lw_this_thread;
     runner->worker = worker;
     /* A reload may have added workers since the members were posted. */
-    if (worker && lw_deque_size(&runner->deque) + lw_deque_size(&group->inbox) > 1 &&
-        lw_load(&group->active, LW_RELAXED) < most_runners(group))
+    if (worker && lw_load(&group->active, LW_RELAXED) < most_runners(group) &&
+        members_to_run(group) > 1)
         call_for_help(group);
     struct lw_domain *domain = lw_task_domain(task);
     struct lw_member member;
@@ -230,14 +238,6 @@ static lw_result call_runner(struct lw_task *task, lw_worker *worker)
     return lw_ok(NULL, NULL);
 }
 
-static bool has_members_to_run(lw_group *group)
-{
-    for (struct lw_runner *runner = &group->first_runner; runner; runner = runner_after(runner))
-        if (!lw_deque_is_empty(&runner->deque))
-            return true;
-    return !lw_deque_is_empty(&group->inbox);
-}
-
 static void retire_runner(struct lw_runner *runner, struct lw_worklist *list)
 {
     lw_group *group = runner->group;
@@ -246,7 +246,7 @@ static void retire_runner(struct lw_runner *runner, struct lw_worklist *list)
     /* Seq_cst: pairs with lw_group_spawn(); it sees us gone, or we see its member. */
     lw_fetch_sub(&group->active, 1, LW_SEQ_CST);
     lw_unlock_latch(&group->latch, LW_RANK_LEAF);
-    if (has_members_to_run(group))
+    if (members_to_run(group))
         activate_runner(group, list);
     lw_scope_leave(&group->scope, list);
 }
@@ -258,7 +258,7 @@ static void finish_runner(struct lw_task *task, lw_result result, struct lw_work
     if (lw_domain_is_forked(lw_task_domain(task)))
         return;
     /* If a reload has cut the lane's threads, a runner too many leaves its members to the rest. */
-    if (has_members_to_run(runner->group) &&
+    if (members_to_run(runner->group) &&
         lw_load(&runner->group->active, LW_RELAXED) <= most_runners(runner->group))
         send_to_lane(runner, list);
     else
@@ -269,7 +269,7 @@ static void drop_runner(struct lw_task *task, int error, struct lw_worklist *lis
 {
     lw_group *group = runner_of(task)->group;
     /* One that was only called to help takes nothing with it. */
-    if (!has_members_to_run(group)) {
+    if (!members_to_run(group)) {
         lw_fetch_sub(&group->waiting, 1, LW_RELAXED);
         retire_runner(runner_of(task), list);
         return;
