@@ -356,12 +356,14 @@ void lw_line_withdraw(lw_lane *lane, struct lw_task *watcher)
         remove_from_line(lane, watcher);
 }
 
-void lw_line_watch(struct lw_task *watcher, struct lw_worklist *list)
+static void watch_line(struct lw_task *watcher, bool has_waited, struct lw_worklist *list)
 {
     lw_lane *lane = lw_lane_root(watcher->lane);
     watcher->list = LW_IN_LINE;
     lw_lane_lock(lane);
-    bool stands = lw_lane_welcomes_caller(lane) && lw_task_move(watcher, LW_LISTED);
+    /* One that comes from a strand's line is brought by whoever made room there. */
+    bool is_welcome = has_waited ? lane->phase == LW_LANE_OPEN : lw_lane_welcomes_caller(lane);
+    bool stands = is_welcome && lw_task_move(watcher, LW_LISTED);
     if (stands) {
         lw_dlist_append(&lane->line.levels[watcher->level], &watcher->node);
         lw_lane_serve(lane, list);
@@ -377,7 +379,7 @@ void lw_task_watch_room(struct lw_task *watcher, struct lw_worklist *list)
     lw_this_thread.asked_for_room = lw_lane_root(named);
     if (!lw_lane_strand(named) || !lw_lane_would_welcome_caller(lw_lane_root(named)) ||
         !lw_lane_strand(named)->watch(named, watcher, false))
-        lw_line_watch(watcher, list);
+        watch_line(watcher, false, list);
 }
 
 static void tell_watcher(struct lw_step *step, struct lw_worklist *list)
@@ -385,7 +387,7 @@ static void tell_watcher(struct lw_step *step, struct lw_worklist *list)
     struct lw_task *watcher = lw_task_of_step(step);
     /* A strand has a place for it, which leaves the lane. */
     if (watcher->list == LW_ON_STRAND_LINE && !watcher->error && !producer_of(watcher))
-        lw_line_watch(watcher, list);
+        watch_line(watcher, true, list);
     else
         watcher->kind->drop(watcher, watcher->error, list);
 }

@@ -463,8 +463,6 @@ void lw_line_withdraw(lw_lane *lane, struct lw_task *watcher);
 void lw_line_close(lw_lane *lane, struct lw_worklist *list);
 /* Uses up a place that a watcher's turn is holding, if there is one. */
 bool lw_line_take_held_place(lw_lane *lane);
-/* For a watcher that a strand has a place for. Hold no lock. */
-void lw_line_watch(struct lw_task *watcher, struct lw_worklist *list);
 
 /* block.c */
 
