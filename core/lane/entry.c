@@ -33,15 +33,8 @@ static struct box *box_of(struct lw_task *task)
     return LW_CONTAINER(task, struct box, task);
 }
 
-static void let_go_of_strand(struct lw_task *box)
-{
-    if (lw_lane_strand(box->lane))
-        lw_lane_unref(box->lane);
-}
-
 void lw_box_free(struct lw_task *box)
 {
-    let_go_of_strand(box);
     lw_job_leave(box);
     lw_block_free(box_of(box), LW_SMALL_BLOCK);
 }
@@ -67,13 +60,11 @@ static void finish_dropped_box(struct lw_step *step, struct lw_worklist *list)
     lw_domain_unref(domain);
 }
 
-/* A box has no reference to its domain while the lane has it. Now it needs one. */
+/* A box has no reference to its lane while the lane has it. Now it needs one. */
 static void drop_box(struct lw_task *task, int error, struct lw_worklist *list)
 {
     (void)error;
-    struct lw_domain *domain = lw_domain_ref(lw_task_domain(task));
-    let_go_of_strand(task);
-    task->lane = lw_domain_no_lane(domain);
+    task->lane = lw_domain_no_lane(lw_domain_ref(lw_task_domain(task)));
     lw_worklist_add_call(list, &task->step, finish_dropped_box);
 }
 
@@ -85,9 +76,6 @@ struct lw_task *lw_box_new(lw_lane *lane, int level, lw_run_fn run, void *arg, l
     struct box *box = lw_block_alloc(LW_SMALL_BLOCK);
     if (!box)
         return NULL;
-    /* One that is dropped or evicted still names its strand after giving up its place there. */
-    if (lw_lane_strand(lane))
-        lw_lane_ref(lane);
     lw_task_init(&box->task, &box_kind, lane, level);
     box->task.fn.run = run;
     box->arg = arg;
