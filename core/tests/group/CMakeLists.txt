@@ -1,0 +1,8 @@
+laneway_test(group_test endings.c lifecycle.c members.c sharing.c)
+target_link_libraries(group_test PRIVATE laneway_test_support)
+
+if(LANEWAY_HAVE_CXX)
+  add_executable(group_exceptions_test exceptions.cpp)
+  target_link_libraries(group_exceptions_test PRIVATE laneway)
+  add_test(NAME group_exceptions_test COMMAND group_exceptions_test)
+endif()

@@ -1,0 +1,2 @@
+laneway_test(strand_test lifecycle.c order.c room.c)
+target_link_libraries(strand_test PRIVATE laneway_test_support)
