@@ -10,7 +10,7 @@
 #include <laneway/backend.h>
 
 /* On whose behalf a thread is acting. Plain data: a thread that helps with a parallel loop takes
- * on the caller's, from lw_role_to_lend, and goes back to its own afterwards. */
+ * on the caller's, and goes back to its own afterwards. */
 struct lw_role {
     lw_worker *worker;           /* whose task this is, if a lane's worker's */
     lw_lane *lane;               /* that worker's lane, or the strand of its task */
@@ -67,13 +67,6 @@ bool lw_thread_clean_up_at_exit(void);
 static inline bool lw_thread_is_main(void)
 {
     return lw_load(&lw_this_thread.main_of, LW_RELAXED) != 0 || lw_this_thread.role.is_main;
-}
-
-static inline struct lw_role lw_role_to_lend(void)
-{
-    struct lw_role role = lw_this_thread.role;
-    role.is_main = lw_thread_is_main();
-    return role;
 }
 
 static inline void lw_role_restore(const struct lw_role *role)
