@@ -20,7 +20,8 @@ static struct job *job_of(struct lw_origin *origin)
 
 void lw_job_unref(struct lw_origin *job)
 {
-    /* Acq_rel: pairs with every other unref, so the last sees all use of the job. */
+    /* Acq_rel: pairs with every other unref, so the last sees all use of the job. Unmodelled: no
+     * check has a last unref that the hand-over of a Later has not ordered too. */
     if (lw_fetch_sub(&job_of(job)->refs, 1, LW_ACQ_REL) != 1)
         return;
     LW_CHECK(!job_of(job)->held_back.first && !lw_load(&job_of(job)->waiting, LW_RELAXED));

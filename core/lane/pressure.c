@@ -53,7 +53,8 @@ struct lw_burden lw_task_unlist(struct lw_task *task, struct lw_worklist *list)
 static void serve_relieved_lane(struct lw_step *step, struct lw_worklist *list)
 {
     lw_lane *lane = LW_CONTAINER(step, lw_lane, relief);
-    /* Acq_rel: pairs with relieve(), so we see each relief that found the step taken. */
+    /* Acq_rel: pairs with relieve(), so we see each relief that found the step taken. Unmodelled:
+     * the pressure is read seq_cst, which the model orders as it ran. */
     (void)lw_exchange(&lane->relief_is_due, false, LW_ACQ_REL);
     lw_lane_lock(lane);
     lw_lane_serve(lane, list);
@@ -68,7 +69,8 @@ static void relieve(lw_lane *lane, struct lw_worklist *list)
     LW_CHECK(before > 0);
     if (!(lw_load(&lane->admission.released, LW_SEQ_CST) & LW_COUNT_FLAGS))
         return;
-    /* The caller may hold another lane's lock. Acq_rel: pairs with serve_relieved_lane(). */
+    /* The caller may hold another lane's lock. Acq_rel: pairs with serve_relieved_lane().
+     * Unmodelled: as there. */
     if (!lw_exchange(&lane->relief_is_due, true, LW_ACQ_REL)) {
         lw_domain_ref(lane->head.domain);
         lw_worklist_add(list, &lane->relief, serve_relieved_lane);

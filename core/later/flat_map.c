@@ -174,6 +174,7 @@ static void follow(lw_later *later, lw_later *inner, struct lw_worklist *list)
     lw_link_depend(link, list);
     if (!begin_following(later, has_links_hold ? 0 : LW_HOLD))
         lw_later_abandon(later, list);
+    /* Seq_cst: as in begin_following(). Unmodelled: as there. */
     else if (lw_load(&later->task.deadline, LW_SEQ_CST) != LW_FOREVER)
         lw_later_spread_deadline(inner, later, list);
     lw_link_subscribe(link, list);

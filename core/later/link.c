@@ -112,7 +112,8 @@ bool lw_link_take_over(struct lw_link *link, bool source_has_stopped, struct lw_
     uint64_t hold = source_has_stopped ? LW_HOLD : 0;
     uint64_t state = lw_load(&target->state, LW_RELAXED);
     bool owns = false;
-    /* Acq_rel: as in lw_later_drop_hold(). */
+    /* Acq_rel: as in lw_later_drop_hold(). Unmodelled: no check has a take-over that is the only
+     * ordering with another holder. */
     while (!owns && !(state & (LW_CLAIMED | LW_OWNED)))
         owns = lw_cas(&target->state, &state, (state | LW_OWNED) - hold, LW_ACQ_REL, LW_RELAXED);
     if (owns)

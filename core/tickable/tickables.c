@@ -301,7 +301,8 @@ static void stop_tickables(struct lw_service *service, struct lw_worklist *list)
     struct lw_tickables *set = tickables_of(service);
     if (!set->pool)
         return;
-    /* Seq_cst: for lw_team_recruit. */
+    /* Seq_cst: for lw_team_recruit. Unmodelled: no check holds the simulation thread back from its
+     * sleep for a whole shutdown. */
     lw_store(&set->finished, true, LW_SEQ_CST);
     lw_team_recruit(&set->team);
     (void)pthread_join(set->simulation, NULL);
@@ -371,8 +372,8 @@ lw_later *lw_tickable_remove(lw_tickable *tickable)
         return lw_settled(lw_fail(LW_CLOSED, NULL));
 
     mark_removed(tickable);
-    /* Acquire: pairs with drop_hold() in retire(). */
-    bool retired = lw_load(&tickable->holds, LW_ACQUIRE) == 1;
+    /* Relaxed: drop_hold() below acquires before the caller has the Later. */
+    bool retired = lw_load(&tickable->holds, LW_RELAXED) == 1;
     lw_later *quiet =
         retired ? lw_settled(lw_ok(NULL, NULL)) : lw_promise_new(runtime, &tickable->removal);
     drop_hold(tickable);

@@ -141,7 +141,8 @@ static bool hand_on_timer(struct shard *shard, struct lw_task *task, lw_step_tak
 {
     count_work(shard, task, (size_t)-1);
     bool is_live = lw_task_move(task, LW_HELD);
-    /* Acq_rel: pairs with lw_timers_leave(). If its canceller has it, this is our last touch. */
+    /* Acq_rel: pairs with lw_timers_leave(). If its canceller has it, this is our last touch.
+     * Unmodelled: no check needs the acquire, since a cancel also changes the task's state. */
     bool was_left = lw_exchange(&task->mark, OUT, LW_ACQ_REL) & LEFT;
     if (is_live || was_left)
         lw_worklist_add(list, &task->step, was_left ? drop_timer : take);
@@ -239,7 +240,8 @@ static void attend_to_shard(struct timers *timers, struct shard *shard, uint64_t
     lw_worklist_run(&list);
     if (list.calls.first)
         give_calls_to_runner(timers, &list.calls);
-    /* Release: pairs with timers_are_quiet(), which then sees where the task went. */
+    /* Release: pairs with timers_are_quiet(), which then sees where the task went. Unmodelled: the
+     * lane's counts are read seq_cst, which the model orders as they ran. */
     lw_store(&timers->keeper.is_busy, false, LW_RELEASE);
 }
 
@@ -281,7 +283,8 @@ static void *make_calls(void *arg)
     struct lw_domain *domain = timers->service.domain;
     lw_this_thread.role.works_for = domain;
     while (!lw_domain_is_forked(domain)) {
-        /* Acquire: pairs with ring(). */
+        /* Acquire: pairs with ring(). Unmodelled: the lock below orders the rest, unless this load
+         * sees a later store. */
         uint32_t rings = lw_load(&timers->runner.rings, LW_ACQUIRE);
         struct lw_worklist list = {0};
         lw_lock(&timers->lock, LW_RANK_SERVICE);
@@ -409,13 +412,13 @@ enum lw_disarmed lw_timers_disarm(struct lw_domain *domain, struct lw_task *task
 bool lw_timers_leave(struct lw_domain *domain, struct lw_task *task)
 {
     uint8_t mark = (uint8_t)mark_of(task);
-    /* Release and acquire: pair with hand_on_timer(). */
+    /* Release and acquire: pair with hand_on_timer(). Unmodelled: the release, as there. */
     if (mark == OUT ||
         !lw_cas(&task->mark, &mark, (uint8_t)(LEFT | mark % SHARDS), LW_ACQ_REL, LW_ACQUIRE))
         return false;
     struct timers *timers;
-    /* Seq_cst: pairs with attention_time(). */
-    if (!lw_exchange(&shard_of(domain, mark, &timers)->has_left_tasks, true, LW_SEQ_CST))
+    /* Release: pairs with attend_to_shard(), so it sees our mark. The ring wakes the keeper. */
+    if (!lw_exchange(&shard_of(domain, mark, &timers)->has_left_tasks, true, LW_RELEASE))
         ring(&timers->keeper);
     return true;
 }
@@ -492,7 +495,7 @@ static bool timers_have_first_work(struct lw_service *service)
 static bool timers_are_quiet(struct lw_service *service)
 {
     struct timers *timers = timers_of(service);
-    /* Acquire: pairs with attend_to_shard(). */
+    /* Acquire: pairs with attend_to_shard(). Unmodelled: as there. */
     if (has_armed_work(timers, false) || lw_load(&timers->keeper.is_busy, LW_ACQUIRE))
         return false;
     lw_lock(&timers->lock, LW_RANK_SERVICE);
