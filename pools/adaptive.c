@@ -27,12 +27,8 @@ enum {
 };
 
 enum {
-    PACE_TASKS = 128,    /* a worker judges the lane's pace after this many of its own */
-    BRIEF_TASK_NS = 250, /* about what it costs for two workers to share a queue */
     WATCH_NS = 150000,
     LULL_NS_PER_TASK = 100,
-    LONGEST_LULL_NS = 4000,
-    ON_THE_HEELS = 64,
     SHORTEST_SEARCH_NS = 1000,
     PATIENT_ATTEMPTS = 16,
     STALLED_POST_NS = 500000
@@ -178,7 +174,7 @@ static bool is_one_too_many(struct member *self, struct pace pace)
     if (pace.lane_tasks <= pace.own_tasks)
         return false;
     int others = others_awake(self);
-    return others > 0 && pace.ns * (unsigned)others < (uint64_t)pace.lane_tasks * BRIEF_TASK_NS;
+    return others > 0 && lw_tasks_are_brief(pace.lane_tasks, pace.ns * (unsigned)others);
 }
 
 static void watch(struct member *self)
@@ -197,9 +193,9 @@ static void adjust_to_pace(struct member *self)
     struct pace pace = measure_pace(self);
     if (is_one_too_many(self, pace))
         watch(self);
-    else if (pace.ns < (uint64_t)pace.own_tasks * BRIEF_TASK_NS &&
-             self->host->queued(self->worker) < ON_THE_HEELS)
-        lw_spin(LONGEST_LULL_NS);
+    else if (lw_tasks_are_brief(pace.own_tasks, pace.ns) &&
+             lw_is_on_producers_heels(self->host->queued(self->worker)))
+        lw_spin(LW_LULL_NS);
 }
 
 /* May this worker poll? It needs the flag only to keep posts from waking others. */
@@ -237,8 +233,7 @@ static bool search(struct member *self, uint32_t streak)
     uint64_t length = self->spin_ns >> lw_load(&pool->search_halvings, LW_RELAXED);
     /* Polling on the heels of a busy producer would pull each cell away as it is written. */
     if (streak > 1)
-        lw_spin(streak < LONGEST_LULL_NS / LULL_NS_PER_TASK ? streak * LULL_NS_PER_TASK
-                                                            : LONGEST_LULL_NS);
+        lw_spin(streak < LW_LULL_NS / LULL_NS_PER_TASK ? streak * LULL_NS_PER_TASK : LW_LULL_NS);
     while (length >= SHORTEST_SEARCH_NS) {
         for (int poll = 0; poll < 8; poll++) {
             if (self->host->take(self->worker) == LW_POP_ENTRY)
@@ -275,7 +270,7 @@ static uint32_t run_streak(struct member *self)
             hand_on(self);
         host->run(worker);
         streak++;
-        if (lw_unlikely(++self->own_tasks >= PACE_TASKS) && self->spin_ns)
+        if (lw_unlikely(++self->own_tasks >= LW_PACE_TASKS) && self->spin_ns)
             adjust_to_pace(self);
     } while (host->take(worker) == LW_POP_ENTRY);
     return streak;

@@ -65,9 +65,8 @@ static lw_status admit_or_list(lw_lane *lane, struct lw_task *task, bool *admitt
     lw_lane_lock(lane);
     lw_status status = refusal_of(lane, task);
     if (status != LW_OK) {
-        if (task->kind->is_callback ? lane->is_main
-                                    : status == LW_CANCELLED && !task->kind->is_repeat)
-            lw_domain_count_discard(lane->head.domain);
+        if (task->kind->is_callback ? lane->is_main : status == LW_CANCELLED)
+            lw_count_cut_off(lane->head.domain, task);
     } else if (lw_task_is_weightless(task)) {
         lw_task_stamp_arrival(task);
         if (!lw_aside_add(lane, task, task->kind->is_guest ? LW_ON_GUEST_LIST : LW_ON_REFUSAL_LIST))
@@ -238,8 +237,7 @@ static void end_unlisted(struct lw_task *task, struct lw_worklist *list)
 static void cut_off_task(struct lw_step *step, struct lw_worklist *list)
 {
     struct lw_task *task = lw_task_of_step(step);
-    if (!task->kind->is_repeat)
-        lw_domain_count_discard(lw_task_domain(task));
+    lw_count_cut_off(lw_task_domain(task), task);
     end_unlisted(task, list);
     task->kind->drop(task, LW_CANCELLED, list);
 }

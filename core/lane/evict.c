@@ -53,8 +53,7 @@ void lw_entry_cut_off(lw_lane *lane, const lw_entry *entry, struct lw_worklist *
     struct lw_task *task = lw_entry_task(entry);
     if (!task || !task->kind->is_guest)
         lw_count(&lw_tally_of(lane, entry_is_late(entry))->cancelled);
-    if (!task || !task->kind->is_repeat)
-        lw_domain_count_discard(lane->head.domain);
+    lw_count_cut_off(lane->head.domain, task);
     if (!task) {
         lw_entry_free_arg(lane, entry);
         return;

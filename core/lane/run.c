@@ -327,8 +327,8 @@ void lw_lane_cancel_running(lw_lane *lane, struct lw_worklist *list)
         if (!task || !lw_cas(&worker->task, &task, &borrowed_task, LW_ACQUIRE, LW_RELAXED))
             continue;
         struct lw_task *subject = lw_task_subject(task);
-        if (subject->kind->cancel && subject->kind->cancel(subject, list) && !task->kind->is_repeat)
-            lw_domain_count_discard(lane->head.domain);
+        if (subject->kind->cancel && subject->kind->cancel(subject, list))
+            lw_count_cut_off(lane->head.domain, task);
         for (lw_lane *strand = task->lane; strand != lane; strand = lw_lane_parent(strand))
             lw_lane_strand(strand)->discard(strand, list);
         /* Only the running task's slots keep the strands that those steps name. */

@@ -266,6 +266,13 @@ static inline struct lw_tally *lw_tally_of(lw_lane *lane, bool late)
     return late ? &lane->counts.late : &lane->counts.first;
 }
 
+/* For work that shutdown cuts off; task is NULL for a plain post. */
+static inline void lw_count_cut_off(struct lw_domain *domain, const struct lw_task *task)
+{
+    if (!task || !task->kind->is_repeat)
+        lw_domain_count_discard(domain);
+}
+
 /* For a task that has no admission to count it. */
 static inline void lw_count_offered(lw_lane *lane, struct lw_task *task)
 {

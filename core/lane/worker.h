@@ -7,9 +7,6 @@
 
 /* For draining the main lane. */
 
-/* Tasks this brief empty a queue before a sleeping thread can wake, so waiting for them is spun. */
-enum { LW_BRIEF_TASK_NS = 250 };
-
 /* until is when its budget ends, in lw_ticks. */
 lw_worker *lw_worker_begin_drain(lw_lane *main_lane, uint64_t until);
 lw_pop lw_worker_take(lw_worker *worker);

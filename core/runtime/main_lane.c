@@ -11,7 +11,7 @@
 /* Changes under bell_lock, together with the descriptor's readiness. */
 enum bell { NO_BELL, SILENT, RINGING };
 
-enum { STREAM_TASKS = 128, LEAST_STREAM_TASKS = 16, LULL_NS = 4000 };
+enum { LEAST_STREAM_TASKS = 16 };
 
 /* The tasks run since a moment, in cycles. */
 struct stream {
@@ -91,17 +91,16 @@ static uint64_t to_ns(const struct lw_main *main, int64_t cycles)
     return cycles > 0 ? (uint64_t)((double)cycles * main->ns_per_cycle) : 0;
 }
 
-/* Taking each task as it is posted would move a cache line with every one, and running dry costs
- * both threads a system call. So in a fast stream, fall a few microseconds behind. */
+/* Here running dry also costs both threads a system call. */
 static bool let_stream_build(lw_runtime *runtime, struct stream *stream, uint64_t now)
 {
     const struct lw_main *main = &runtime->main;
     bool waits = lw_domain_may_spin(&runtime->domain) && stream->tasks >= LEAST_STREAM_TASKS &&
-                 to_ns(main, (int64_t)(now - stream->since)) < stream->tasks * LW_BRIEF_TASK_NS &&
-                 to_ns(main, (int64_t)(main->budget_ends - now)) > 2 * LULL_NS &&
-                 lw_lane_depth(lw_main_lane_of(runtime)) < STREAM_TASKS / 2;
+                 lw_tasks_are_brief(stream->tasks, to_ns(main, (int64_t)(now - stream->since))) &&
+                 to_ns(main, (int64_t)(main->budget_ends - now)) > 2 * LW_LULL_NS &&
+                 lw_is_on_producers_heels((uint64_t)lw_lane_depth(lw_main_lane_of(runtime)));
     if (waits)
-        lw_spin(LULL_NS);
+        lw_spin(LW_LULL_NS);
     *stream = (struct stream){now, 0};
     return waits;
 }
@@ -154,7 +153,7 @@ bool lw_main_run_tasks(lw_runtime *runtime)
         if (lw_worker_take(worker) == LW_POP_ENTRY) {
             ran |= lw_worker_run(worker);
             now = lw_ticks();
-            if (++stream.tasks == STREAM_TASKS)
+            if (++stream.tasks == LW_PACE_TASKS)
                 (void)let_stream_build(runtime, &stream, now);
         } else if (!let_stream_build(runtime, &stream, now)) {
             break;
