@@ -9,10 +9,9 @@ static LW_ATOMIC(uint64_t) exit_key;
 static void clean_up_thread(void *unused)
 {
     (void)unused;
-    /* The host's own destructors may come after ours, so wait for the next round. */
     uint64_t key = lw_load(&exit_key, LW_RELAXED);
-    if (!lw_this_thread.is_in_destructors && key) {
-        lw_this_thread.is_in_destructors = true;
+    if (lw_this_thread.lingers && key) {
+        lw_this_thread.lingers = false;
         if (pthread_setspecific((pthread_key_t)(key - 1), &lw_this_thread) == 0)
             return;
     }

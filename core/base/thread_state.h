@@ -53,7 +53,8 @@ struct lw_thread {
     LW_ATOMIC(unsigned) main_of; /* runtimes; written under the process lock */
     bool found_no_poster;
     void (*at_exit)(void);
-    bool cleans_up_at_exit, is_in_destructors, is_exiting;
+    bool cleans_up_at_exit, is_exiting;
+    bool lingers; /* its clean-up waits for one round of destructors, so as to follow the host's */
 
     struct lw_spares spares[LW_BLOCK_CLASSES];
 };

@@ -166,6 +166,9 @@ bool lw_domain_was_last_main(struct lw_domain *domain)
 
 lw_status lw_domain_bind_main(struct lw_domain *domain)
 {
+    /* It may tick, or close the runtime, from a destructor: perhaps one that follows ours. */
+    lw_this_thread.lingers = !lw_this_thread.is_exiting;
+    lw_this_thread.is_exiting = false;
     if (!forget_thread_at_exit())
         return LW_NO_MEMORY;
     lw_process_lock();

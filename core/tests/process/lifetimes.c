@@ -65,7 +65,20 @@ PAIR_TEST(a_destructor_can_call_in_any_round_even_for_the_first_time)
 
 static void tick_and_close(void *probe)
 {
+    assert_ok(post_probe(rig.main, LW_NORMAL, probe));
     assert_ok(lw_tick(rig.runtime));
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static void *bind_only_in_a_destructor(void *probe)
+{
+    use_the_runtime();
+    assert_int_equal(pthread_key_create(&key, tick_and_close), 0);
+    return end_at_once(probe);
+}
+
+static void close_without_a_tick(void *probe)
+{
     assert_ok(post_probe(rig.main, LW_NORMAL, probe));
     close_runtime(rig.runtime, LW_OK);
 }
@@ -73,7 +86,7 @@ static void tick_and_close(void *probe)
 static void *be_the_main_thread(void *probe)
 {
     assert_ok(lw_tick(rig.runtime));
-    assert_int_equal(pthread_key_create(&key, tick_and_close), 0);
+    assert_int_equal(pthread_key_create(&key, close_without_a_tick), 0);
     return end_at_once(probe);
 }
 
@@ -82,6 +95,14 @@ TEST(the_main_thread_is_still_that_in_its_destructors)
     struct probe probe = {0};
     rig = open_rig(1, 4, LW_BLOCK);
     join_thread(start_thread(be_the_main_thread, &probe));
+    assert_spent(&probe, 1);
+}
+
+TEST(a_thread_can_become_the_main_thread_in_a_destructor)
+{
+    struct probe probe = {0};
+    rig = open_rig(1, 4, LW_BLOCK);
+    join_thread(start_thread(bind_only_in_a_destructor, &probe));
     assert_spent(&probe, 1);
 }
 

@@ -63,9 +63,11 @@ TEST(a_warning_into_a_broken_pipe_neither_kills_nor_signals)
 TEST(a_warning_leaves_the_stream_free_to_be_wide_and_still_arrives)
 {
     int pipe = log_into_a_pipe();
+    int orientation = fwide(stderr, 0);
     cause_a_warning();
     assert_warning_in(pipe);
-    assert_true(fwide(stderr, 1) > 0);
+    assert_int_equal(fwide(stderr, 0), orientation);
+    (void)fwide(stderr, 1);
     cause_a_warning();
     assert_warning_in(pipe);
 }
