@@ -56,7 +56,7 @@
 #ifdef __x86_64__
 #define lw_pause() __builtin_ia32_pause()
 #else
-#define lw_pause() __asm__ volatile("isb" ::: "memory")
+#define lw_pause() __extension__({ __asm__ volatile("isb" ::: "memory"); })
 #endif
 
 #endif
