@@ -64,6 +64,8 @@ static void tick(void)
     struct pollfd ready = {.fd = lw_main_fd(this_round.runtime), .events = POLLIN};
     assert_true(ready.fd >= 0);
     assert_ok(lw_tick(this_round.runtime));
+    if (this_round.is_overloaded)
+        top_up_requests();
     (void)poll(&ready, 1, 10);
 }
 

@@ -27,6 +27,7 @@ lw_config *overload_config(uint64_t *random)
     static const lw_policy policies[] = {LW_REJECT, LW_DROP_NEWEST, LW_DROP_LOWEST, LW_BLOCK};
     lw_config *config = random_config(random, true);
     set_config(config, "main.queue-capacity", "8");
+    set_config(config, "main.budget-micros", "2000"); /* for a tenth of the backlog */
     set_config(config, "lanes.first.queue-capacity", "24");
     set_config(config, "lanes.first.max-wait-ms", "0");
     set_config(config, "lanes.first.backpressure",
@@ -63,20 +64,22 @@ static void answer(lw_result result, void *arg)
         count_up(&this_round.successes[REQUESTS]);
 }
 
-void *flood_with_requests(void *arg)
+void top_up_requests(void)
 {
-    (void)arg;
-    become_freezable();
-    while (!is_ending()) {
-        if (count_of(&alive.unanswered) >= BACKLOG) {
-            sleep_for(LW_US(100));
-            continue;
-        }
+    for (int left = BACKLOG; left > 0 && count_of(&alive.unanswered) < BACKLOG; left--) {
         count_up(&alive.unanswered);
         lw_later *chain = lw_submit(this_round.chained[0], LW_NORMAL, begin_request, NULL, NULL);
         chain = lw_flat_map(chain, this_round.chained[0], read_more, NULL, NULL);
         lw_finally(chain, this_round.main, answer, &alive.unanswered, count_down);
     }
+}
+
+void *flood_with_requests(void *arg)
+{
+    (void)arg;
+    become_freezable();
+    for (; !is_ending(); sleep_for(LW_US(100)))
+        top_up_requests();
     return NULL;
 }
 

@@ -117,6 +117,8 @@ void sum_in_parallel(lw_scatter *pool);
 lw_config *overload_config(uint64_t *random);
 /* Call it while the lanes are still empty. */
 void start_endless_jobs(void);
+/* The main thread calls it too, so that the backlog never clears while other threads sleep. */
+void top_up_requests(void);
 void audit_overload(void);
 
 lw_config *random_config(uint64_t *random, bool with_plain);
