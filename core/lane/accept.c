@@ -308,10 +308,15 @@ void lw_task_withdraw(struct lw_task *task, enum lw_place from, struct lw_workli
         lw_lane_review(lw_lane_root(task->lane), list);
 }
 
+bool lw_lane_is_full_of_refusals(lw_lane *lane)
+{
+    return lw_load(&lw_lane_root(lane)->counts.refusals, LW_RELAXED) >= MOST_WAITING_REFUSALS;
+}
+
 bool lw_lane_takes_refusal(lw_lane *lane)
 {
     lane = lw_lane_root(lane);
-    if (lw_load(&lane->counts.refusals, LW_RELAXED) < MOST_WAITING_REFUSALS)
+    if (!lw_lane_is_full_of_refusals(lane))
         return true;
     lw_count(&lane->counts.rejected);
     uint64_t withheld;

@@ -43,7 +43,10 @@ static bool is_admitted(const struct lw_origin *origin)
 void lw_job_inherit_slowly(struct lw_task *task, struct lw_origin *theirs, bool refusal_too)
 {
     struct lw_origin *mine = lw_task_origin(task);
-    bool is_news = theirs->is_on_heap || !is_admitted(mine) || (refusal_too && !theirs->lane);
+    /* Past its lane's limit, what follows an evicted job stays accepted work, and so bounded. */
+    bool is_overruled = refusal_too && !theirs->lane &&
+                        !(lw_task_has_lane(task) && lw_lane_is_full_of_refusals(task->lane));
+    bool is_news = theirs->is_on_heap || !is_admitted(mine) || is_overruled;
     if (job_of(mine) || !is_news)
         return;
     if (theirs->is_on_heap)

@@ -415,6 +415,7 @@ lw_status lw_lane_accept(struct lw_task *task, struct lw_worklist *list);
 lw_status lw_lane_accept_or_count(struct lw_task *task, struct lw_worklist *list);
 /* The same for a re-post, which presses on the lane where its job began. */
 lw_status lw_lane_accept_repost(struct lw_task *task, struct lw_worklist *list);
+bool lw_lane_is_full_of_refusals(lw_lane *lane);
 /* Gives room to the waiting list. Hold the lock, for these two. */
 void lw_lane_promote(lw_lane *lane, struct lw_worklist *list);
 bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task);

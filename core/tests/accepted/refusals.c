@@ -71,12 +71,14 @@ TEST(slow_answers_to_refusals_do_not_hold_up_accepted_work)
 TEST(waiting_answers_have_a_limit)
 {
     enum { LIMIT = 1048576 };
-    struct rig rig = open_rig(1, 1, LW_REJECT);
+    struct rig rig = open_rig(1, 1, LW_DROP_LOWEST);
     struct gate gate = {0};
     struct probe beyond = {0};
+    struct probe evicted = {0};
     counter answers = 0;
     hold_workers(rig.lane, &gate, 1);
-    assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
+    lw_finally(lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL), rig.main, probe_done, &evicted,
+               probe_free);
     for (int i = 0; i < LIMIT; i++)
         lw_finally(lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL), rig.main, count_refusal,
                    (void *)&answers, NULL);
@@ -86,8 +88,15 @@ TEST(waiting_answers_have_a_limit)
     assert_spent(&beyond, 0);
     assert_int_equal(metrics_of(rig.main).rejected, 1);
     assert_true(logged("\"main\"") > 0);
+
+    /* One that was added before its job was evicted now needs room, as accepted work does. */
+    assert_ok(lw_post(rig.lane, LW_HIGH, do_nothing, NULL, NULL));
+    assert_int_equal(metrics_of(rig.main).waiting, LIMIT);
+    assert_int_equal(metrics_of(rig.main).depth, 1);
     gate_open(&gate);
     tick_until_idle(&rig);
+    assert_spent(&evicted, 1);
+    assert_status(evicted.error, LW_CANCELLED);
     assert_int_equal(count_of(&answers), LIMIT);
     close_runtime(rig.runtime, LW_OK);
 }
