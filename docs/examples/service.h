@@ -32,8 +32,8 @@ struct client {
     uint64_t sent, rejected; /* counted by the client */
 };
 
-/* A thread's function: loads the service, checks every reply, and prints what succeeded. */
-void *run_client(void *client);
+/* A thread, given a client: loads the service, checks every reply, and prints what succeeded. */
+void *run_client(void *arg);
 
 /* A timeout cancels a task, but only the task can stop early. */
 static inline uint64_t hash_of(uint64_t seed, uint64_t rounds)

@@ -75,7 +75,7 @@ static void free_entry(void *arg)
     free(entry);
 }
 
-static lw_result visit(void *entry);
+static lw_result visit(void *arg);
 
 static bool post(struct entry *entry)
 {
