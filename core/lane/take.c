@@ -113,6 +113,12 @@ int64_t lw_lane_depth(lw_lane *lane)
     return lw_admission_depth(&lane->admission);
 }
 
+bool lw_lane_has_only_one_task(lw_lane *lane)
+{
+    return lw_admission_occupancy(&lane->admission) <= 1 &&
+           !lw_load(&lane->aside.count, LW_RELAXED);
+}
+
 static void run_taken(lw_worker *worker)
 {
     (void)lw_worker_run(worker);
