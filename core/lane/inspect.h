@@ -24,8 +24,8 @@ struct lw_worker_view {
 /* Takes no lock. */
 struct lw_lane_pulse lw_lane_pulse(lw_lane *lane);
 
-/* Members of groups that have yet to start, which the pulse leaves out. Exact only while the lane
- * stands still. Takes no lock. */
+/* Members of groups and parked items of pipelines, which wait where the pulse does not look. Exact
+ * only while the lane stands still. Takes no lock. */
 uint64_t lw_lane_unstarted_items(lw_lane *lane);
 
 /* False past the last index. The main lane has one worker. Takes no lock. */

@@ -358,6 +358,11 @@ void lw_item_drop(lw_lane *lane, bool late)
     lw_fetch_sub(&lw_lane_root(lane)->counts.other_items, 1, LW_RELAXED);
 }
 
+void lw_item_count_parked(lw_lane *root, int change)
+{
+    lw_fetch_add(&root->counts.other_items, (uint64_t)change, LW_RELAXED);
+}
+
 void lw_worker_show_function(lw_worker *worker, union lw_function fn)
 {
     lw_store(&worker->function, (uintptr_t)fn.run, LW_RELAXED);

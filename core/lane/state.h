@@ -119,7 +119,7 @@ struct lw_lane_counts {
     struct lw_tally first, late;
     LW_ATOMIC(uint64_t) readmitted;
     LW_ATOMIC(uint64_t) rejected, dropped_newest; /* both offered and ended */
-    LW_ATOMIC(uint64_t) other_items; /* offered, but not in items_offered; less those dropped */
+    LW_ATOMIC(uint64_t) other_items; /* parked, or offered outside items_offered; less dropped */
     LW_ATOMIC(uint64_t) caller_ran, shed; /* parts of the endings */
 
     /* How many there are now. */

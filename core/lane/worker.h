@@ -21,6 +21,8 @@ void lw_worker_rest(lw_worker *worker);
 /* worker may be NULL, or another lane's. */
 void lw_item_offer(lw_worker *worker, lw_lane *lane, bool late);
 void lw_item_drop(lw_lane *lane, bool late);
+/* For the watchdog alone: an item that waits for another, and has yet to be offered. */
+void lw_item_count_parked(lw_lane *root, int change);
 /* Only a guest's items may be timed; any other task is timed as a whole. */
 void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation, bool may_time);
 void lw_item_end(lw_worker *worker, int error);

@@ -176,14 +176,24 @@ static bool may_go_in(const struct slot *slot)
     return !gate || !gate->stage.in_order || lw_load(&gate->next, LW_ACQUIRE) == slot->number;
 }
 
+/* For the watchdog, on the lane where the item ahead of it is likely to be. */
+static void count_parked(const struct slot *slot, int change)
+{
+    lw_lane *lane = lw_lane_root(lane_ahead(slot) ? lane_ahead(slot) : slot->task.lane);
+    if (lane)
+        lw_item_count_parked(lane, change);
+}
+
 /* False if its turn has come after all. */
 static bool park_slot(struct slot *slot)
 {
     struct gate *gate = gate_ahead(slot);
     lw_lock_latch(&gate->latch, LW_RANK_LEAF);
     bool parks = lw_load(&gate->next, LW_RELAXED) != slot->number;
-    if (parks)
+    if (parks) {
         gate->parked[slot->number % slot->pipeline->window] = slot;
+        count_parked(slot, 1);
+    }
     lw_unlock_latch(&gate->latch, LW_RANK_LEAF);
     return parks;
 }
@@ -203,6 +213,7 @@ static void leave_stage(struct slot *slot, struct lw_worklist *list)
     lw_unlock_latch(&gate->latch, LW_RANK_LEAF);
     if (!next)
         return;
+    count_parked(next, -1);
     /* A slot that is done takes the item over, which saves that a trip through the queue. */
     if (slot->stage == slot->pipeline->stage_count) {
         slot->stage = next->stage;

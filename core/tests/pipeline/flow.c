@@ -54,6 +54,8 @@ TEST(any_shape_of_pipeline_keeps_order_and_frees_each_value_once)
             bool cancelled = random_below(&seed, 3) == 0 && lw_cancel(later);
             assert_ok(lw_await(later, LW_FOREVER, NULL));
             finish_line(&line, later, cancelled ? LW_CANCELLED : LW_OK);
+            /* Whoever let an item out of a strand may be pressing on this small lane yet. */
+            wait_until_idle(rig.lane);
         }
         lw_strand_close(lanes[2]);
         lw_strand_close(lanes[3]);
@@ -106,6 +108,36 @@ TEST(a_wide_window_of_parked_items_needs_no_stack)
     EVENTUALLY(count_of(&line.made) == window);
     gate_open(&line.gate);
     finish_line(&line, later, LW_OK);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_result hold_the_last_two(void *item, void *arg)
+{
+    struct line *line = arg;
+    if (((struct item *)item)->number + 2 >= line->length)
+        gate_pass(&line->gate);
+    return lw_ok(item, NULL);
+}
+
+static lw_result pull_briefly(void *arg)
+{
+    struct line *line = arg;
+    static struct item item;
+    if (line->pulled + 2 >= line->length)
+        return pull(line);
+    line->pulled++;
+    return lw_ok(&item, NULL);
+}
+
+TEST(a_second_worker_joins_in_when_brief_items_turn_long)
+{
+    struct rig rig = open_rig(2, 8, LW_REJECT);
+    struct line line = {.length = scaled(50000, 1000000), .window = 1 << 20};
+    lw_stage stage = {rig.lane, hold_the_last_two, false};
+    lw_later *later = lw_pipeline(rig.lane, pull_briefly, &stage, 1, 8, &line, end_line);
+    EVENTUALLY(count_of(&line.gate.arrived) == 2);
+    gate_open(&line.gate);
+    assert_ok(finish(later));
     close_runtime(rig.runtime, LW_OK);
 }
 
@@ -237,6 +269,22 @@ TEST(the_watchdog_names_a_stuck_stage)
         finish_line(&line, later, LW_OK);
         close_runtime(rig.runtime, LW_OK);
     }
+}
+
+TEST(the_watchdog_sees_items_that_are_parked_behind_a_stuck_stage)
+{
+    struct rig rig = open_rig_with(watched_config(2));
+    struct line line = {.length = 9, .window = 4, .held_below = 1};
+    lw_stage stages[] = {{rig.lane, hold_or_fail, true}, {NULL, sink, true}};
+    lw_later *later = start_line(&line, rig.other, stages, 2);
+    EVENTUALLY(count_of(&line.made) == 4 && count_of(&line.gate.arrived));
+    wait_until_idle(rig.other);
+    pass_time_until_alarms(rig, 1);
+    assert_int_equal(logged("lane \"work\" is stalled: 3 queued, 1 busy"), 1);
+    gate_open(&line.gate);
+    finish_line(&line, later, LW_OK);
+    assert_int_equal(lw_lane_unstarted_items(rig.lane), 0);
+    close_runtime(rig.runtime, LW_OK);
 }
 
 TEST(bad_arguments_give_a_failed_later_and_free_the_argument)
