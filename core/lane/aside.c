@@ -82,6 +82,18 @@ void lw_aside_charge_refusal(lw_lane *lane, uint64_t began)
              resume + (now - began) * REFUSALS_SHARE / lw_lane_width(lane), LW_RELAXED);
 }
 
+void lw_aside_pause(lw_lane *main_lane)
+{
+    main_lane->aside.paused_at = lw_now();
+}
+
+void lw_aside_unpause(lw_lane *main_lane)
+{
+    struct lw_aside *aside = &main_lane->aside;
+    if (aside->paused_at)
+        lw_fetch_add(&aside->refusals_resume, lw_now() - aside->paused_at, LW_RELAXED);
+}
+
 lw_pop lw_aside_take(lw_worker *worker, uint32_t levels, bool *from_fifo)
 {
     lw_lane *lane = worker->lane;

@@ -86,13 +86,17 @@ void lw_offer_unbox(struct lw_offer *offer, lw_entry plain)
     offer->entry = plain;
 }
 
+static bool is_own_worker(const lw_lane *lane)
+{
+    return lw_this_thread.role.lane && lw_lane_root(lw_this_thread.role.lane) == lane;
+}
+
 /* Would this caller stand in the line, rather than be refused? */
 static bool would_wait(const struct lw_offer *offer)
 {
     lw_lane *lane = offer->lane;
     return offer->may_apply_policy && lw_lane_policy(lane) == LW_BLOCK && !lw_thread_is_main() &&
-           lw_load(&lane->block_ns, LW_RELAXED) &&
-           !(lw_this_thread.role.lane && lw_lane_root(lw_this_thread.role.lane) == lane);
+           lw_load(&lane->block_ns, LW_RELAXED) && !is_own_worker(lane);
 }
 
 /* Might this be the post that an answer of lw_lane_has_room led to? */
@@ -182,6 +186,20 @@ static lw_status drop_newcomer(struct lw_offer *offer)
     return LW_OK;
 }
 
+/* Where pressure alone fills the lane, running one more task would only lengthen a waiting list. So
+ * the caller first waits for room, and runs the task only if it cannot. */
+static lw_status run_on_caller_unless_pressed(struct lw_offer *offer)
+{
+    lw_lane *lane = offer->lane;
+    if (lw_admission_limit(&lane->admission, LW_NEW_WORK) <= 0 && !is_own_worker(lane)) {
+        lw_status status = lw_lane_block(offer);
+        if (status != LW_REJECTED && status != LW_WOULD_DEADLOCK)
+            return status;
+    }
+    lw_run_on_caller(offer);
+    return LW_OK;
+}
+
 /* The lane is full, or the strand that the offer names has had its share. */
 static lw_status apply_policy(struct lw_offer *offer)
 {
@@ -197,8 +215,7 @@ static lw_status apply_policy(struct lw_offer *offer)
     /* A strand's task cannot run out of turn, so its producer is slowed by waiting instead. */
     if (policy == LW_BLOCK || offer->strand)
         return lw_lane_block(offer);
-    lw_run_on_caller(offer);
-    return LW_OK;
+    return run_on_caller_unless_pressed(offer);
 }
 
 static void count_refusal(lw_lane *lane, lw_status status)

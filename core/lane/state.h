@@ -138,6 +138,7 @@ struct lw_aside {
     LW_ATOMIC(uint32_t) levels; /* a bit for each that has something */
     LW_ATOMIC(uint64_t) count;
     LW_ATOMIC(uint64_t) refusals_resume; /* lw_now; written by whoever ran one */
+    uint64_t paused_at;                  /* when the main lane's latest drain ended */
 };
 
 /* Under the lane's lock, but for reading the atomics. See line.c. */
@@ -493,6 +494,10 @@ struct lw_dlist *lw_aside_list(lw_lane *lane, enum lw_list_name name, int level)
  * it has been started. */
 lw_pop lw_aside_take(lw_worker *worker, uint32_t levels, bool *from_fifo);
 void lw_aside_charge_refusal(lw_lane *lane, uint64_t began);
+/* The time between two drains of the main lane is not the lane's, so refusals get no share of it.
+ */
+void lw_aside_pause(lw_lane *main_lane);
+void lw_aside_unpause(lw_lane *main_lane);
 
 /* evict.c */
 

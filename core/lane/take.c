@@ -156,11 +156,14 @@ lw_worker *lw_worker_begin_drain(lw_lane *main_lane, uint64_t until)
 {
     lw_worker *worker = lw_worker_after(main_lane, NULL);
     worker->drain_until = until;
+    lw_aside_unpause(main_lane);
     return worker;
 }
 
 void lw_worker_rest(lw_worker *worker)
 {
+    if (worker->lane->is_main)
+        lw_aside_pause(worker->lane);
     /* Seq_cst: pairs with want_idle(). */
     lw_store(&worker->activity, LW_WORKER_IDLE, LW_SEQ_CST);
     lw_worker_check_idle(worker);

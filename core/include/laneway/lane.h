@@ -22,7 +22,7 @@ typedef enum lw_priority {
 
 #define LW_PRIORITY_COUNT 5
 
-/* Queues run(arg) on the lane. Any thread. Blocks only under the BLOCK policy.
+/* Queues run(arg) on the lane. Any thread. Blocks only under BLOCK and CALLER_RUNS.
  * On LW_OK the lane owns arg and calls free_arg once, whether or not run is reached;
  * on any other status the caller keeps it. */
 LW_API LW_MUST_USE lw_status lw_post(lw_lane *lane, lw_priority priority, lw_run_fn run, void *arg,

@@ -1,6 +1,6 @@
 /* A Later is a result that settles once: a value, a failure or a cancellation.
  *
- * Any thread may call any function here. Only lw_await, and lw_submit under BLOCK, wait.
+ * Any thread may call any function here. Only lw_await waits, and lw_submit as lw_post does.
  *
  * - A call that returns a Later never returns NULL (on error the Later is a failed one), and always
  *   takes arg. free_arg runs once, after the last use of arg, whether or not the work ran.

@@ -183,6 +183,31 @@ TEST(a_pipeline_runs_in_constant_memory)
     assert_stays_small(start_pipeline, scaled(50000, 5000000));
 }
 
+static void *submit_for_the_main_lane(void *arg)
+{
+    struct rig *rig = arg;
+    for (int i = 0; i < 200; i++)
+        lw_unref(
+            lw_map(lw_submit(rig->lane, LW_NORMAL, give, NULL, NULL), rig->main, add, NULL, NULL));
+    return NULL;
+}
+
+TEST(caller_runs_waits_while_stages_pile_up_and_then_runs_the_task_all_the_same)
+{
+    struct rig rig = open_rig_with(make_config("lanes: {work: {threads: 1, queue-capacity: 4, "
+                                               "backpressure: CALLER_RUNS, block-ms: 3600000}}\n"
+                                               "main: {queue-capacity: 4}"));
+    pthread_t producer = start_thread(submit_for_the_main_lane, &rig);
+    EVENTUALLY(metrics_of(rig.lane).blocked && metrics_of(rig.main).waiting >= 4);
+    assert_in_range(metrics_of(rig.main).waiting, 4, 9);
+    uint64_t caller_ran = metrics_of(rig.lane).caller_ran;
+    advance_clock(HOURS(2));
+    EVENTUALLY(metrics_of(rig.lane).caller_ran == caller_ran + 1);
+    EVENTUALLY(lw_tick(rig.runtime) == LW_OK && metrics_of(rig.main).completed == 200);
+    join_thread(producer);
+    close_runtime(rig.runtime, LW_OK);
+}
+
 static lw_later *lasting;
 
 static void give_up_waiting(struct rig *rig, size_t count)

@@ -236,6 +236,31 @@ lw_status model_offer(struct model *model, struct job *job)
     return LW_OK;
 }
 
+/* Time */
+
+static bool is_a_tie(const struct model *model, int lanes)
+{
+    for (int lane = 0; lane < lanes; lane++)
+        if (model->now == model->lanes[lane].refusals_resume)
+            return true;
+    return false;
+}
+
+/* Only the time inside its drains is the main lane's. */
+static void pass_time(struct model *model, uint64_t units, bool is_draining_main)
+{
+    uint64_t before = model->now;
+    for (model->now += units; is_a_tie(model, is_draining_main ? LANES : WORKER_LANES);)
+        model->now++;
+    if (!is_draining_main)
+        model->lanes[MAIN].refusals_resume += model->now - before;
+}
+
+void model_pass_time(struct model *model, uint64_t units)
+{
+    pass_time(model, units, false);
+}
+
 /* Running */
 
 static struct job *next_in_turn(struct model *model, int lane)
@@ -273,7 +298,7 @@ void model_step(struct model *model, int lane)
     own->running = NULL;
     if (!job)
         return;
-    model_pass_time(model, 1);
+    pass_time(model, 1, lane == MAIN);
     if (job->origin == REFUSED && own->began >= own->refusals_resume)
         own->refusals_resume = own->began + REFUSALS_SHARE * (model->now - own->began);
     end_run(model, job);
@@ -288,20 +313,6 @@ void model_come_to_rest(struct model *model)
             model->lanes[lane].running = take(model, lane);
     }
     serve_line(model, MAIN);
-}
-
-static bool is_a_tie(const struct model *model)
-{
-    for (int lane = 0; lane < LANES; lane++)
-        if (model->now == model->lanes[lane].refusals_resume)
-            return true;
-    return false;
-}
-
-void model_pass_time(struct model *model, uint64_t units)
-{
-    for (model->now += units; is_a_tie(model);)
-        model->now++;
 }
 
 /* Shutdown */

@@ -23,15 +23,12 @@ static bool is_ending(void)
 
 lw_config *overload_config(uint64_t *random)
 {
-    /* CALLER_RUNS begins every job, so only its producer's own pace bounds what waits. */
-    static const lw_policy policies[] = {LW_REJECT, LW_DROP_NEWEST, LW_DROP_LOWEST, LW_BLOCK};
     lw_config *config = random_config(random, true);
     set_config(config, "main.queue-capacity", "8");
     set_config(config, "main.budget-micros", "2000"); /* for a tenth of the backlog */
     set_config(config, "lanes.first.queue-capacity", "24");
     set_config(config, "lanes.first.max-wait-ms", "0");
-    set_config(config, "lanes.first.backpressure",
-               lw_policy_name(policies[random_below(random, COUNT_OF(policies))]));
+    set_config(config, "lanes.first.block-ms", "forever");
     set_config(config, "lanes.second.queue-capacity", "4");
     set_config(config, "lanes.plain.queue-capacity", random_below(random, 2) ? "1" : "16");
     set_config(config, "lanes.plain.backpressure", "BLOCK");
