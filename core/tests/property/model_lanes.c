@@ -40,8 +40,7 @@ size_t model_waiting(const struct model *model, int lane)
 static struct job *first(struct model *model, int lane, unsigned places, enum order order)
 {
     struct job *best = NULL;
-    EACH_JOB(job, model)
-    {
+    EACH_JOB (job, model) {
         if (job->lane != lane || !(AT(job->place) & places))
             continue;
         int lead = best ? (job->priority - best->priority) * order : 1;
@@ -62,8 +61,8 @@ static void put(struct model *model, struct job *job, enum place place)
 static int free_room(struct model *model, int lane)
 {
     int room = (int)model->lanes[lane].capacity - (int)model_depth(model, lane);
-    EACH_JOB(job, model)
-    room -= AT(job->place) & PRESSING && job->origin == lane;
+    EACH_JOB (job, model)
+        room -= AT(job->place) & PRESSING && job->origin == lane;
     return room;
 }
 
@@ -112,9 +111,9 @@ static void serve_line(struct model *model, int lane)
 static bool strand_has_place(struct model *model, int lane)
 {
     int share = 0;
-    EACH_JOB(job, model)
-    share += job->lane == lane && job->names_strand && job->origin != REFUSED &&
-             AT(job->place) & (IN_QUEUE | PRESSING);
+    EACH_JOB (job, model)
+        share += job->lane == lane && job->names_strand && job->origin != REFUSED &&
+                 AT(job->place) & (IN_QUEUE | PRESSING);
     return !share || 2 * (share + 1) <= share + free_room(model, lane);
 }
 
@@ -319,9 +318,9 @@ void model_come_to_rest(struct model *model)
 
 void model_turn_producers_away(struct model *model)
 {
-    EACH_JOB(job, model)
-    if (job->place == BLOCKED)
-        (void)refuse(model, job, LW_CLOSED);
+    EACH_JOB (job, model)
+        if (job->place == BLOCKED)
+            (void)refuse(model, job, LW_CLOSED);
 }
 
 bool model_discard_main(struct model *model)

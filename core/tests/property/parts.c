@@ -134,8 +134,7 @@ static void check_turn_taking(const struct work *running)
     bool has_members = false;
     bool has_tasks = false;
     bool has_skips = false;
-    EACH_WORK(other)
-    {
+    EACH_WORK (other) {
         has_skips |= other->priority == running->priority &&
                      (other->error || (other->owner && other->owner->error));
         if (other->priority == running->priority && is_ready(other)) {
@@ -160,8 +159,7 @@ static bool is_on_deadline(const struct work *work)
 /* Shedding is the lane's choice, but only for work with a deadline, and with other work behind. */
 static void notice_shedding(void)
 {
-    EACH_WORK(work)
-    {
+    EACH_WORK (work) {
         lw_result result;
         if (!work->is_due || !work->later || !lw_poll(work->later, &result))
             continue;
@@ -177,8 +175,7 @@ static void pass_a_unit(const struct work *running)
 {
     advance_clock(UNIT);
     mix.now++;
-    EACH_WORK(work)
-    {
+    EACH_WORK (work) {
         if (work->deadline != mix.now || work->is_shielded || (!work->is_due && work != running))
             continue;
         EVENTUALLY(lw_poll(work->later, NULL));
@@ -191,10 +188,10 @@ static void begin_call(struct work *work)
 {
     notice_shedding();
     assert_true(is_ready(work));
-    EACH_WORK(other)
-    if (other != work && is_ready(other) && goes_before(other, work))
-        fail_msg("work %td (kind %d) ran before %td (kind %d)", work - mix.work, work->kind,
-                 other - mix.work, other->kind);
+    EACH_WORK (other)
+        if (other != work && is_ready(other) && goes_before(other, work))
+            fail_msg("work %td (kind %d) ran before %td (kind %d)", work - mix.work, work->kind,
+                     other - mix.work, other->kind);
     check_turn_taking(work);
     assert_false(lw_cancelled());
     uint64_t left = lw_time_left();
@@ -354,8 +351,8 @@ static void cancel_owner(void)
 static size_t count_ready(void)
 {
     size_t count = 0;
-    EACH_WORK(work)
-    count += is_ready(work);
+    EACH_WORK (work)
+        count += is_ready(work);
     return count;
 }
 
@@ -376,11 +373,11 @@ static void check_owner(struct owner *owner, bool lane_is_empty)
 {
     bool is_done = owner->later != NULL;
     bool is_freed = owner->group || count_of(&owner->probe.frees);
-    EACH_WORK(work)
-    if (work->owner == owner) {
-        is_done &= !is_alive(work);
-        is_freed &= work->kind == PULL || count_of(&work->probe.frees);
-    }
+    EACH_WORK (work)
+        if (work->owner == owner) {
+            is_done &= !is_alive(work);
+            is_freed &= work->kind == PULL || count_of(&work->probe.frees);
+        }
     lw_result result;
     if (owner->later && lw_poll(owner->later, &result)) {
         assert_true(is_done && is_freed);
@@ -394,8 +391,7 @@ static void check_results(bool lane_is_empty)
 {
     for (size_t i = 0; i < mix.owner_count; i++)
         check_owner(&mix.owners[i], lane_is_empty);
-    EACH_WORK(work)
-    {
+    EACH_WORK (work) {
         lw_result result = {0};
         if (!work->later)
             continue;
@@ -436,8 +432,7 @@ static void run_mix(uint64_t seed)
     assert_true(lw_close(mix.rig.runtime) != LW_TIMED_OUT);
     for (size_t i = 0; i < mix.owner_count; i++)
         lw_unref(mix.owners[i].later);
-    EACH_WORK(work)
-    {
+    EACH_WORK (work) {
         assert_int_equal(count_of(&work->probe.frees), work->kind != PULL);
         lw_unref(work->later);
     }

@@ -336,8 +336,8 @@ static lw_status status_of_thread(pthread_t thread)
 
 static void open_gates(void)
 {
-    EACH_JOB(job, &world.model)
-    gate_open(&twin_of(job)->gate);
+    EACH_JOB (job, &world.model)
+        gate_open(&twin_of(job)->gate);
 }
 
 static void *open_gates_once_closed(void *arg)
@@ -347,15 +347,24 @@ static void *open_gates_once_closed(void *arg)
     return arg;
 }
 
+static void join_producers(void)
+{
+    model_turn_producers_away(&world.model);
+    EACH_JOB (job, &world.model)
+        if (job->has_own_thread)
+            assert_status(status_of_thread(twin_of(job)->producer),
+                          job->error == LW_CLOSED ? LW_CLOSED : LW_OK);
+}
+
 /* With no new work nothing can be evicted, so every order of draining runs the same functions,
  * once it is known which source of each gather wins. */
 static void finish_gathers(void)
 {
-    EACH_JOB(job, &world.model)
-    while (job->kind >= ALL && !job->settled) {
-        (roll(3) ? end_task : tick)();
-        compare();
-    }
+    EACH_JOB (job, &world.model)
+        while (job->kind >= ALL && !job->settled) {
+            (roll(3) ? end_task : tick)();
+            compare();
+        }
 }
 
 static void drain(void)
@@ -375,7 +384,7 @@ static void drain(void)
     join_thread(opener);
 
     bool discards = false;
-    model_turn_producers_away(model);
+    join_producers();
     for (size_t i = 0; i <= model->job_count; i++) {
         for (int lane = 0; lane < (serves_main ? LANES : WORKER_LANES); lane++)
             model_step(model, lane);
@@ -400,9 +409,8 @@ static void let_the_drain_run_out(void)
     while (status == LW_TIMED_OUT)
         status = status_of_thread(start_thread(call_shutdown, &has_returned));
 
-    model_turn_producers_away(&world.model);
-    EACH_JOB(job, &world.model)
-    {
+    join_producers();
+    EACH_JOB (job, &world.model) {
         struct twin *twin = twin_of(job);
         bool runs =
             job->ran || job->place == RUNNING || (job->kind == CALLBACK && job->lane != MAIN);
@@ -423,15 +431,11 @@ static void shut_down(void)
     (world.cuts_drain_short ? let_the_drain_run_out : drain)();
     assert_int_equal(count_of(&world.tickable.frees), 1);
     assert_status(lw_post(world.lanes[roll(LANES)], LW_NORMAL, do_nothing, NULL, NULL), LW_CLOSED);
-    EACH_JOB(job, &world.model)
-    if (job->has_own_thread)
-        assert_status(status_of_thread(twin_of(job)->producer),
-                      job->error == LW_CLOSED ? LW_CLOSED : LW_OK);
     close_runtime(world.runtime, LW_OK);
     for (int lane = 0; lane < LANES; lane++)
         lw_strand_close(world.strands[lane]);
-    EACH_JOB(job, &world.model)
-    lw_unref(twin_of(job)->later);
+    EACH_JOB (job, &world.model)
+        lw_unref(twin_of(job)->later);
 }
 
 static void open_world(void)
