@@ -328,7 +328,7 @@ static inline void lw_lane_notify(lw_lane *lane, size_t count)
 {
     /* Acquire: pairs with the store in configure.c. If this is the old pool, we were admitted
      * before the thaw, and workers enter the new one only after it. */
-    struct lw_pool *pool = lw_load_unannotated(&lane->pool, LW_ACQUIRE);
+    struct lw_pool *pool = lw_load(&lane->pool, LW_ACQUIRE);
     pool->notify(pool->self, count);
 }
 

@@ -23,16 +23,23 @@ static const void *key_for(const lw_fifo *inner, const lw_entry *entry)
     return &keys[hash >> (64 - KEY_BITS)];
 }
 
+/* A reload may make a queue while others post, and their use of it must follow its making. */
+static const lw_fifo *use_inner(void *self)
+{
+    lw_sanitizer_acquire(self);
+    return self;
+}
+
 static bool annotated_push(void *self, const lw_entry *entry)
 {
-    const lw_fifo *inner = self;
+    const lw_fifo *inner = use_inner(self);
     lw_sanitizer_release(key_for(inner, entry));
     return inner->push(inner->self, entry);
 }
 
 static size_t annotated_push_many(void *self, const lw_entry *entries, size_t count)
 {
-    const lw_fifo *inner = self;
+    const lw_fifo *inner = use_inner(self);
     for (size_t i = 0; i < count; i++)
         lw_sanitizer_release(key_for(inner, &entries[i]));
     return inner->push_many(inner->self, entries, count);
@@ -40,7 +47,7 @@ static size_t annotated_push_many(void *self, const lw_entry *entries, size_t co
 
 static lw_pop annotated_pop(void *self, lw_entry *entry)
 {
-    const lw_fifo *inner = self;
+    const lw_fifo *inner = use_inner(self);
     lw_pop result = inner->pop(inner->self, entry);
     if (result == LW_POP_ENTRY)
         lw_sanitizer_acquire(key_for(inner, entry));
@@ -49,7 +56,7 @@ static lw_pop annotated_pop(void *self, lw_entry *entry)
 
 static size_t annotated_pop_many(void *self, lw_entry *entries, size_t count)
 {
-    const lw_fifo *inner = self;
+    const lw_fifo *inner = use_inner(self);
     size_t popped = inner->pop_many(inner->self, entries, count);
     for (size_t i = 0; i < popped; i++)
         lw_sanitizer_acquire(key_for(inner, &entries[i]));
@@ -71,6 +78,7 @@ bool lw_fifo_annotate(lw_fifo *fifo)
     if (!inner)
         return false;
     *inner = *fifo;
+    lw_sanitizer_release(inner);
     *fifo = (lw_fifo){.self = inner,
                       .push = annotated_push,
                       .pop = annotated_pop,

@@ -7,6 +7,7 @@
 
 #include <laneway/runtime.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,6 +18,7 @@ struct change {
     size_t begun;
     lw_topology **topologies; /* by plan, for a lane that is pinned within CPUs of its own */
     char *path;
+    char removed[512]; /* the names of the lanes that it closes, as far as they fit */
 };
 
 static lw_status no_memory_for_config(lw_error *error)
@@ -115,9 +117,15 @@ static void commit(struct change *change, struct lw_worklist *list)
 {
     lw_runtime *runtime = change->runtime;
     const lw_config *config = change->config;
-    LW_EACH_LANE (lane, &runtime->domain)
-        if (!is_planned(change, lane))
-            lw_lane_close(lane, LW_LANE_REMOVED, list);
+    LW_EACH_LANE (lane, &runtime->domain) {
+        if (is_planned(change, lane))
+            continue;
+        size_t used = strlen(change->removed);
+        if (lw_lane_is_configured(lane))
+            (void)snprintf(change->removed + used, sizeof change->removed - used, "%s\"%s\"",
+                           used ? ", " : "", lw_lane_name(lane));
+        lw_lane_close(lane, LW_LANE_REMOVED, list);
+    }
     for (size_t i = 0; i < change->begun; i++)
         lw_lane_commit(&change->plans[i]);
     lw_store(&runtime->main.budget_ns, config->budget_ns, LW_RELAXED);
@@ -156,6 +164,9 @@ lw_status lw_runtime_apply(lw_runtime *runtime, const lw_config *config, lw_erro
     LW_EACH_LANE (lane, &runtime->domain)
         lw_lane_review(lane, &list);
     lw_worklist_run(&list);
+    if (change.removed[0])
+        lw_log(LW_LOG_WARNING, "the reload closed the lanes that its configuration leaves out: %s",
+               change.removed);
     return LW_OK;
 }
 

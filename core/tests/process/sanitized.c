@@ -385,6 +385,39 @@ static void hand_over_in_every_way(const char *queue)
     REQUIRE(lw_close(runtime) == LW_OK);
 }
 
+static atomic_int posted, stop_posting;
+
+static void count_post(void *unused)
+{
+    (void)unused;
+    raise_flag(&posted);
+}
+
+static void *keep_posting(void *lane)
+{
+    while (!atomic_load_explicit(&stop_posting, memory_order_relaxed))
+        if (lw_post(lane, LW_NORMAL, count_post, NULL, NULL) != LW_OK)
+            sched_yield();
+    return NULL;
+}
+
+/* These backends take locks that the sanitizer can see, in memory that the reload has made. */
+static void change_backends_under_a_producer(void)
+{
+    runtime = lw_open(NULL, NULL);
+    pthread_t producer;
+    REQUIRE(pthread_create(&producer, NULL, keep_posting, lw_lane_get(runtime, "io")) == 0);
+    for (int round = 0; round < 4; round++) {
+        wait_for(&posted, atomic_load_explicit(&posted, memory_order_relaxed) + 5000);
+        lw_config *config =
+            lw_config_parse(round % 2 ? "{}" : "lanes: {io: {queue: mutex, pool: condvar}}", NULL);
+        REQUIRE(lw_reload(runtime, config, NULL) == LW_OK);
+        lw_config_free(config);
+    }
+    raise_flag(&stop_posting);
+    REQUIRE(pthread_join(producer, NULL) == 0 && lw_close(runtime) == LW_OK);
+}
+
 /* Races */
 
 static long contested;
@@ -459,5 +492,6 @@ int main(int argc, char **argv)
     lw_log_set(ignore_message, NULL);
     hand_over_in_every_way("ring");
     hand_over_in_every_way("mutex");
+    change_backends_under_a_producer();
     return 0;
 }

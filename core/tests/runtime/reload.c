@@ -261,3 +261,13 @@ TEST(a_reload_needs_a_file_or_a_configuration_and_an_open_runtime)
     lw_config_free(config);
     close_runtime(runtime, LW_OK);
 }
+
+TEST(a_reload_names_the_lanes_that_it_removes_once)
+{
+    lw_runtime *runtime = open_runtime(make_config("lanes: {a: {}, b: {}, c: {}}"));
+    for (int round = 0; round < 2; round++)
+        reload_runtime(runtime, make_config("lanes: {b: {}}"));
+    assert_int_equal(logged("leaves out: \"a\", \"c\""), 1);
+    assert_int_equal(logged("leaves out"), 1);
+    close_runtime(runtime, LW_OK);
+}
