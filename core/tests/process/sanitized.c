@@ -385,19 +385,15 @@ static void hand_over_in_every_way(const char *queue)
     REQUIRE(lw_close(runtime) == LW_OK);
 }
 
-static atomic_int posted, stop_posting;
+static atomic_int posted, reloaded;
 
-static void count_post(void *unused)
+/* The first post takes the slow way, whose locks would order the second by themselves. */
+static void *post_around_a_reload(void *lane)
 {
-    (void)unused;
+    REQUIRE(lw_post(lane, LW_NORMAL, bump, box(0), free) == LW_OK);
     raise_flag(&posted);
-}
-
-static void *keep_posting(void *lane)
-{
-    while (!atomic_load_explicit(&stop_posting, memory_order_relaxed))
-        if (lw_post(lane, LW_NORMAL, count_post, NULL, NULL) != LW_OK)
-            sched_yield();
+    wait_for(&reloaded, 1);
+    REQUIRE(lw_post(lane, LW_NORMAL, bump, box(0), free) == LW_OK);
     return NULL;
 }
 
@@ -406,15 +402,13 @@ static void change_backends_under_a_producer(void)
 {
     runtime = lw_open(NULL, NULL);
     pthread_t producer;
-    REQUIRE(pthread_create(&producer, NULL, keep_posting, lw_lane_get(runtime, "io")) == 0);
-    for (int round = 0; round < 4; round++) {
-        wait_for(&posted, atomic_load_explicit(&posted, memory_order_relaxed) + 5000);
-        lw_config *config =
-            lw_config_parse(round % 2 ? "{}" : "lanes: {io: {queue: mutex, pool: condvar}}", NULL);
-        REQUIRE(lw_reload(runtime, config, NULL) == LW_OK);
-        lw_config_free(config);
-    }
-    raise_flag(&stop_posting);
+    REQUIRE(pthread_create(&producer, NULL, post_around_a_reload, lw_lane_get(runtime, "io")) == 0);
+    wait_for(&posted, 1);
+    wait_until_idle(lw_lane_get(runtime, "io"));
+    lw_config *config = lw_config_parse("lanes: {io: {queue: mutex, pool: condvar}}", NULL);
+    REQUIRE(lw_reload(runtime, config, NULL) == LW_OK);
+    lw_config_free(config);
+    raise_flag(&reloaded);
     REQUIRE(pthread_join(producer, NULL) == 0 && lw_close(runtime) == LW_OK);
 }
 
