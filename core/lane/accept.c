@@ -4,7 +4,11 @@
 
 #include <inttypes.h>
 
-enum { MOST_WAITING_REFUSALS = 1 << 20 };
+enum {
+    MOST_WAITING_REFUSALS = 1 << 20,
+    MOST_LATECOMERS =
+        1024 /* after the drain, or a stream of refused posts would never let it end */
+};
 
 bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task)
 {
@@ -313,17 +317,19 @@ bool lw_lane_is_full_of_refusals(lw_lane *lane)
     return lw_load(&lw_lane_root(lane)->counts.refusals, LW_RELAXED) >= MOST_WAITING_REFUSALS;
 }
 
-bool lw_lane_takes_refusal(lw_lane *lane)
+lw_status lw_lane_take_refusal(lw_lane *lane)
 {
     lane = lw_lane_root(lane);
-    if (!lw_lane_is_full_of_refusals(lane))
-        return true;
+    bool is_too_late = lw_domain_phase(lane->head.domain) == LW_PHASE_DISCARDING &&
+                       lw_fetch_add(&lane->aside.latecomers, 1, LW_RELAXED) >= MOST_LATECOMERS;
+    if (!is_too_late && !lw_lane_is_full_of_refusals(lane))
+        return LW_OK;
     lw_count(&lane->counts.rejected);
     uint64_t withheld;
     if (lw_log_limit_allows(&lane->lost_refusals, &withheld))
-        lw_log(LW_LOG_ERROR,
-               "lane \"%s\" has %d callbacks of refused work waiting, so %" PRIu64
-               " more could not be added",
-               lane->name, MOST_WAITING_REFUSALS, withheld + 1);
-    return false;
+        lw_log(LW_LOG_ERROR, "lane \"%s\" %s, so %" PRIu64 " more could not be added", lane->name,
+               is_too_late ? "has drained, and takes no more callbacks of refused work"
+                           : "has its limit of callbacks of refused work waiting",
+               withheld + 1);
+    return is_too_late ? LW_CLOSED : LW_NO_MEMORY;
 }

@@ -160,6 +160,7 @@ struct lw_lane_progress lw_lane_progress(lw_lane *lane, uint64_t elapsed_ns)
     lane->first_ended_seen = all_endings(&sum);
     progress.stalled_ns = lane->stalled_ns = has_moved ? 0 : lane->stalled_ns + elapsed_ns;
     progress.has_listed_work = lw_load(&lane->counts.listed, LW_RELAXED) != 0;
+    progress.refusals = lw_load(&lane->counts.refusals, LW_RELAXED);
     progress.is_given_up = lane->phase >= LW_LANE_DISCARDING;
     add_endings(&lane->counts.late, &sum);
     progress.ended = all_endings(&sum);

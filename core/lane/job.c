@@ -20,13 +20,14 @@ static struct job *job_of(struct lw_origin *origin)
 
 void lw_job_unref(struct lw_origin *job)
 {
+    struct job *whole = LW_CONTAINER(job, struct job, origin);
     /* Acq_rel: pairs with every other unref, so the last sees all use of the job. Unmodelled: no
      * check has a last unref that the hand-over of a Later has not ordered too. */
-    if (lw_fetch_sub(&job_of(job)->refs, 1, LW_ACQ_REL) != 1)
+    if (lw_fetch_sub(&whole->refs, 1, LW_ACQ_REL) != 1)
         return;
-    LW_CHECK(!job_of(job)->held_back.first && !lw_load(&job_of(job)->waiting, LW_RELAXED));
+    LW_CHECK(!whole->held_back.first && !lw_load(&whole->waiting, LW_RELAXED));
     struct lw_domain *domain = lw_lane_domain(job->lane);
-    lw_block_free(job_of(job), LW_SMALL_BLOCK);
+    lw_block_free(whole, LW_SMALL_BLOCK);
     lw_domain_unref(domain);
 }
 

@@ -48,8 +48,9 @@ void lw_lane_join_workers(lw_lane *lane);
 
 /* How a drain is going. */
 struct lw_lane_progress {
-    bool is_quiet; /* nothing is queued, listed or running, or about to be */
-    bool is_busy;  /* something is running */
+    uint64_t refusals; /* callbacks of refused work that are waiting */
+    bool is_quiet;     /* nothing is queued, listed or running, or about to be */
+    bool is_busy;      /* something is running */
     bool has_listed_work;
     bool is_given_up;    /* it is closed for discarding */
     bool has_first_work; /* see task.h */

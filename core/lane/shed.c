@@ -11,7 +11,11 @@
  * backlog; it needs no knowledge of how long tasks or chains take. The newer work behind keeps the
  * workers busy.
  *
- * All of this is relaxed: a race only blurs an estimate. */
+ * The overloaded lane may be a later one than that where jobs begin. It then sheds their stages in
+ * the same way, and shares the blame for waste. The main lane does not: its backlog waits for a
+ * tick.
+ *
+ * The figures are relaxed: a race only blurs an estimate. */
 #include "lane/state.h"
 
 enum {
@@ -48,14 +52,35 @@ void lw_lane_note_run_time(lw_lane *lane, uintptr_t function, uint64_t ns)
     lw_store(&shedder->estimates[slot].function, function, LW_RELAXED);
 }
 
-void lw_task_note_waste(struct lw_task *task)
+static void add_haste(struct lw_shedder *shedder)
+{
+    uint32_t haste = lw_load(&shedder->haste, LW_RELAXED);
+    haste += (WHOLE - haste) / HASTE_FOR_WASTE;
+    lw_store(&shedder->haste, haste < MOST_HASTE ? haste : MOST_HASTE, LW_RELAXED);
+}
+
+void lw_task_note_waste(struct lw_task *task, bool has_started)
 {
     lw_lane *origin = lw_task_origin_lane(task);
     if (!origin)
         return;
-    uint32_t haste = lw_load(&origin->shedder.haste, LW_RELAXED);
-    haste += (WHOLE - haste) / HASTE_FOR_WASTE;
-    lw_store(&origin->shedder.haste, haste < MOST_HASTE ? haste : MOST_HASTE, LW_RELAXED);
+    add_haste(&origin->shedder);
+    /* Acquire: pairs with take_blame(), so we see the lane whole. Unmodelled: no check sheds. */
+    lw_lane *bottleneck = lw_load(&origin->shedder.bottleneck, LW_ACQUIRE);
+    if (bottleneck && (has_started || bottleneck != lw_lane_root(task->lane)))
+        add_haste(&bottleneck->shedder);
+}
+
+/* For a stage on an overloaded lane. False if that is no reason to shed it. */
+static bool take_blame(lw_lane *lane, struct lw_task *task)
+{
+    lw_lane *origin = lw_task_origin_lane(task);
+    if (!origin || origin == lane || lane->is_main || origin->head.domain != lane->head.domain)
+        return false;
+    /* Release: pairs with lw_task_note_waste(). Unmodelled: as there. */
+    if (lw_load(&origin->shedder.bottleneck, LW_RELAXED) != lane)
+        lw_store(&origin->shedder.bottleneck, lane, LW_RELEASE);
+    return true;
 }
 
 /* A strand's task has waited since it reached the strand, though its entry is newer. */
@@ -77,13 +102,16 @@ static void ease_haste(struct lw_shedder *shedder, unsigned times_for_a_waste)
         lw_store(&shedder->haste, haste > easing ? haste - easing : 0, LW_RELAXED);
 }
 
-static bool has_waited_too_long(struct lw_shedder *shedder, uint64_t waited, uint64_t left,
+static bool has_waited_too_long(lw_lane *lane, struct lw_task *task, uint64_t waited, uint64_t left,
                                 uint64_t now)
 {
+    struct lw_shedder *shedder = &lane->shedder;
     uint32_t haste = lw_load(&shedder->haste, LW_RELAXED);
     double whole = (double)waited + (double)left;
     /* A burst that has not yet outlasted one job's time may well be served in time. */
     bool is_overloaded = (double)(now - lw_load(&shedder->backlog_began, LW_RELAXED)) >= whole / 2;
+    if (!(task->flags & LW_TASK_BEGINS_JOB) && !(is_overloaded && take_blame(lane, task)))
+        return false;
     if (is_overloaded && (double)left * WHOLE < whole * haste)
         return true;
     ease_haste(shedder, STARTS_FOR_A_WASTE);
@@ -114,5 +142,5 @@ bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
         (waited > left ||
          (lw_fetch_add(&shedder->doubtful, 1, LW_RELAXED) + 1) % DOUBTFUL_FOR_A_TRY))
         return true;
-    return task->flags & LW_TASK_BEGINS_JOB && has_waited_too_long(shedder, waited, left, now);
+    return has_waited_too_long(lane, task, waited, left, now);
 }

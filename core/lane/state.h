@@ -136,7 +136,7 @@ struct lw_aside {
     unsigned guests_turn; /* a bit for each level */
     uint64_t arrivals;
     LW_ATOMIC(uint32_t) levels; /* a bit for each that has something */
-    LW_ATOMIC(uint64_t) count;
+    LW_ATOMIC(uint64_t) count, latecomers;
     LW_ATOMIC(uint64_t) refusals_resume; /* lw_now; written by whoever ran one */
     uint64_t paused_at;                  /* when the main lane's latest drain ended */
 };
@@ -177,6 +177,7 @@ enum { LW_ESTIMATE_BITS = 6 };
 struct lw_shedder {
     LW_ATOMIC(uint32_t) haste, doubtful;
     LW_ATOMIC(uint64_t) backlog_began, last_look;
+    LW_ATOMIC(lw_lane *) bottleneck; /* where this lane's jobs last met an overload, if elsewhere */
     struct {
         LW_ATOMIC(uintptr_t) function;
         LW_ATOMIC(uint64_t) least_ns;

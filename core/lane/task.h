@@ -237,15 +237,15 @@ lw_status lw_task_offer(struct lw_task *task, bool may_apply_policy, struct lw_w
 lw_status lw_task_submit(struct lw_task *task, bool may_be_repost, struct lw_worklist *list);
 
 /* shed.c: the task's deadline has passed, after work was spent on it or on its job. */
-void lw_task_note_waste(struct lw_task *task);
+void lw_task_note_waste(struct lw_task *task, bool has_started);
 
 /* accept.c: accepted work, which the caller holds. It is queued or listed, and never blocks. Only a
  * closed lane or a cancel drops it. */
 void lw_task_enter(struct lw_task *task, struct lw_worklist *list);
 /* For the canceller of a task that was queued or listed. */
 void lw_task_withdraw(struct lw_task *task, enum lw_place from, struct lw_worklist *list);
-/* False, with that counted and logged, if a callback of a refused job may not be added. */
-bool lw_lane_takes_refusal(lw_lane *lane);
+/* Why a callback of a refused job may not be added, which is counted and logged; or LW_OK. */
+lw_status lw_lane_take_refusal(lw_lane *lane);
 
 /* close.c and line.c: the watcher is dropped with LW_OK when its moment comes, or with the reason
  * why it never will. */

@@ -249,7 +249,16 @@ lw_later *lw_follower_new(const struct lw_later_kind *kind, lw_later *source, lw
 /* A Later that has failed; reason is static, or NULL. Never NULL. */
 lw_later *lw_later_failed(lw_status status, const char *reason);
 /* The same, having freed arg. */
-lw_later *lw_later_refuse(lw_status status, void *arg, lw_free_fn free_arg);
+lw_later *lw_later_refuse(lw_status status, const char *reason, void *arg, lw_free_fn free_arg);
+#define LW_NULL_SOURCE "the source Later is NULL"
+#define LW_NULL_FUNCTION "the function is NULL"
+#define LW_NULL_LANE "the lane is NULL, as lw_lane_get gives for an unknown name"
+#define LW_BAD_PRIORITY "the priority is not from LW_IDLE to LW_CRITICAL"
+/* The same, for what lw_later_new_work would not make. */
+lw_later *lw_later_refuse_work(lw_lane *lane, lw_priority priority, union lw_function fn, void *arg,
+                               lw_free_fn free_arg);
+/* What follows this new failed Later is then treated as what follows a refusal. */
+void lw_later_mark_refused(lw_later *failure);
 /* Frees a new Later that has no source and that nobody else has seen, and not its argument. */
 void lw_later_unmake(lw_later *later);
 /* Takes away a reference or an LW_KEEPS flag. */
@@ -315,10 +324,9 @@ void lw_later_sweep_links(lw_later *source, bool (*is_dead)(struct lw_link *),
 
 /* submit.c */
 
-/* A new Later that will call fn on lane, and that the caller owns; or NULL, with the reason. */
+/* A new Later that will call fn on lane, and that the caller owns; or NULL. */
 lw_later *lw_later_new_work(const struct lw_later_kind *kind, lw_lane *lane, lw_priority priority,
-                            union lw_function fn, void *arg, lw_free_fn free_arg,
-                            lw_status *status);
+                            union lw_function fn, void *arg, lw_free_fn free_arg);
 lw_result lw_later_call_task(struct lw_task *task, lw_worker *worker);
 
 /* stage.c */

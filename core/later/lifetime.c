@@ -107,13 +107,17 @@ lw_later *lw_later_failed(lw_status status, const char *reason)
     return lw_settled(reason ? lw_fail(status, "%s", reason) : lw_fail(status, NULL));
 }
 
-lw_later *lw_later_refuse(lw_status status, void *arg, lw_free_fn free_arg)
+lw_later *lw_later_refuse(lw_status status, const char *reason, void *arg, lw_free_fn free_arg)
 {
     if (free_arg)
         free_arg(arg);
-    return lw_later_failed(status, status == LW_INVALID ? "a lane, Later or function is NULL, or a "
-                                                          "priority, period or size is out of range"
-                                                        : NULL);
+    return lw_later_failed(status, reason);
+}
+
+void lw_later_mark_refused(lw_later *failure)
+{
+    if (failure != &out_of_memory_later)
+        lw_store(&failure->task.origin, &lw_refused, LW_RELAXED);
 }
 
 static void release_value(lw_later *later, struct lw_worklist *list)

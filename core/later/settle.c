@@ -162,7 +162,7 @@ bool lw_later_force(lw_later *later, int error, uint64_t unless, struct lw_workl
     } while (!lw_cas(&later->state, &state, (state | LW_CLAIMED | LW_FORCED) + hold, LW_ACQUIRE,
                      LW_RELAXED));
     if (has_wasted_work(later, state))
-        lw_task_note_waste(&later->task);
+        lw_task_note_waste(&later->task, state & LW_STARTED);
     if (hold) {
         LW_CHECK(error == LW_CANCELLED);
         publish(later, list);

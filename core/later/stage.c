@@ -55,14 +55,18 @@ void lw_stage_fire_to_pass(struct lw_link *link, bool source_has_stopped, struct
 lw_later *lw_stage_new(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,
                        union lw_function fn, void *arg, lw_free_fn free_arg, lw_later **failure)
 {
-    bool is_valid = source && (fn.run || !kind->task.call);
-    /* Nothing else bounds these, since they press on nothing. */
-    bool is_one_too_many =
-        is_valid && lane && lw_task_is_refused(&source->task) && !lw_lane_takes_refusal(lane);
-    lw_later *stage = is_valid && !is_one_too_many ? lw_follower_new(kind, source, lane, 0) : NULL;
+    const char *fault = !source                      ? LW_NULL_SOURCE
+                        : !fn.run && kind->task.call ? LW_NULL_FUNCTION
+                                                     : NULL;
+    /* Nothing else bounds what follows a refusal, since it presses on nothing. */
+    bool is_refused = source && lw_task_is_refused(&source->task);
+    lw_status status = fault ? LW_INVALID : is_refused && lane ? lw_lane_take_refusal(lane) : LW_OK;
+    lw_later *stage = status == LW_OK ? lw_follower_new(kind, source, lane, 0) : NULL;
     if (!stage) {
         lw_later_let_stray(source);
-        *failure = lw_later_refuse(is_valid ? LW_NO_MEMORY : LW_INVALID, arg, free_arg);
+        *failure = lw_later_refuse(status == LW_OK ? LW_NO_MEMORY : status, fault, arg, free_arg);
+        if (is_refused)
+            lw_later_mark_refused(*failure);
         return NULL;
     }
     stage->task.fn = fn;
@@ -159,7 +163,7 @@ lw_later *lw_with_priority(lw_later *source, lw_priority priority)
 {
     if (!lw_priority_is_valid(priority)) {
         lw_later_let_stray(source);
-        return lw_later_refuse(LW_INVALID, NULL, NULL);
+        return lw_later_failed(LW_INVALID, LW_BAD_PRIORITY);
     }
     lw_later *failure;
     lw_later *stage =

@@ -11,14 +11,26 @@ static const struct lw_later_kind submit_kind = {
     .task = {LW_LATER_TASK, .call = lw_later_call_task, .finish = lw_later_finish_task},
     .size = LW_SMALL_BLOCK};
 
-lw_later *lw_later_new_work(const struct lw_later_kind *kind, lw_lane *lane, lw_priority priority,
-                            union lw_function fn, void *arg, lw_free_fn free_arg, lw_status *status)
+static const char *fault_of_work(lw_lane *lane, lw_priority priority, union lw_function fn)
 {
-    *status = LW_INVALID;
-    if (!lane || !fn.run || !lw_priority_is_valid(priority))
+    if (!lane)
+        return LW_NULL_LANE;
+    return !fn.run ? LW_NULL_FUNCTION : !lw_priority_is_valid(priority) ? LW_BAD_PRIORITY : NULL;
+}
+
+lw_later *lw_later_refuse_work(lw_lane *lane, lw_priority priority, union lw_function fn, void *arg,
+                               lw_free_fn free_arg)
+{
+    const char *fault = fault_of_work(lane, priority, fn);
+    return lw_later_refuse(fault ? LW_INVALID : LW_NO_MEMORY, fault, arg, free_arg);
+}
+
+lw_later *lw_later_new_work(const struct lw_later_kind *kind, lw_lane *lane, lw_priority priority,
+                            union lw_function fn, void *arg, lw_free_fn free_arg)
+{
+    if (fault_of_work(lane, priority, fn))
         return NULL;
     lw_later *later = lw_later_new(kind, lane, lw_level_of(priority), LW_OWNED);
-    *status = later ? LW_OK : LW_NO_MEMORY;
     if (!later)
         return NULL;
     later->task.flags |= LW_TASK_UNSEEN;
@@ -32,14 +44,13 @@ lw_later *lw_later_new_work(const struct lw_later_kind *kind, lw_lane *lane, lw_
 lw_later *lw_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg,
                     lw_free_fn free_arg)
 {
-    lw_status status;
-    lw_later *later = lw_later_new_work(&submit_kind, lane, priority,
-                                        (union lw_function){.task = run}, arg, free_arg, &status);
+    union lw_function fn = {.task = run};
+    lw_later *later = lw_later_new_work(&submit_kind, lane, priority, fn, arg, free_arg);
     if (!later)
-        return lw_later_refuse(status, arg, free_arg);
+        return lw_later_refuse_work(lane, priority, fn, arg, free_arg);
     LW_UNDELIVERED undelivered = later;
     struct lw_worklist list = {0};
-    status = lw_task_submit(&later->task, true, &list);
+    lw_status status = lw_task_submit(&later->task, true, &list);
     if (lw_unlikely(status != LW_OK))
         lw_later_finish(later, (lw_result){.error = status}, &list);
     lw_worklist_run(&list);
@@ -49,15 +60,14 @@ lw_later *lw_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *a
 lw_status lw_try_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg,
                         lw_free_fn free_arg, lw_later **out)
 {
-    lw_status status = LW_INVALID;
-    lw_later *later =
-        out ? lw_later_new_work(&submit_kind, lane, priority, (union lw_function){.task = run}, arg,
-                                free_arg, &status)
-            : NULL;
+    union lw_function fn = {.task = run};
+    if (!out || fault_of_work(lane, priority, fn))
+        return LW_INVALID;
+    lw_later *later = lw_later_new_work(&submit_kind, lane, priority, fn, arg, free_arg);
     if (!later)
-        return status;
+        return LW_NO_MEMORY;
     struct lw_worklist list = {0};
-    status = lw_task_offer(&later->task, false, &list);
+    lw_status status = lw_task_offer(&later->task, false, &list);
     if (status == LW_OK)
         *out = later;
     else
@@ -74,6 +84,8 @@ static struct lw_task *running_subject(void)
 bool lw_cancelled(void)
 {
     struct lw_task *task = running_subject();
+    if (task && task->kind->is_repeat && lw_domain_phase(lw_task_domain(task)) != LW_PHASE_RUNNING)
+        return true;
     return task && task->kind->is_cancelled && task->kind->is_cancelled(task);
 }
 

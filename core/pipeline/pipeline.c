@@ -77,13 +77,18 @@ static struct pipeline *new_pipeline(lw_lane *lane, const lw_stage *stages, size
 lw_later *lw_pipeline(lw_lane *lane, lw_task_fn next, const lw_stage *stages, size_t count,
                       size_t window, void *arg, lw_free_fn free_arg)
 {
-    if (!lane || !next || !window || window > WIDEST_WINDOW || !are_valid_stages(stages, count))
-        return lw_later_refuse(LW_INVALID, arg, free_arg);
+    if (!lane || !next)
+        return lw_later_refuse(LW_INVALID, lane ? LW_NULL_FUNCTION : LW_NULL_LANE, arg, free_arg);
+    if (!window || window > WIDEST_WINDOW)
+        return lw_later_refuse(LW_INVALID, "the window is 0, or too wide", arg, free_arg);
+    if (!are_valid_stages(stages, count))
+        return lw_later_refuse(LW_INVALID, "a stage has no function, or there are too many", arg,
+                               free_arg);
     if (lw_domain_is_forked(lw_lane_domain(lane)))
-        return lw_later_refuse(LW_CLOSED, arg, free_arg);
+        return lw_later_refuse(LW_CLOSED, NULL, arg, free_arg);
     struct pipeline *pipeline = new_pipeline(lane, stages, count, window, arg, free_arg);
     if (!pipeline)
-        return lw_later_refuse(LW_NO_MEMORY, arg, free_arg);
+        return lw_later_refuse(LW_NO_MEMORY, NULL, arg, free_arg);
     pipeline->next = next;
     lw_pipeline_start(pipeline);
     return lw_scope_later(&pipeline->scope);

@@ -20,6 +20,7 @@ struct shutdown {
     lw_runtime *runtime;
     struct lw_domain *domain;
     bool drains_main, has_given_up_main, has_sealed;
+    bool has_drained, has_dropped_main_work; /* for the log */
     uint64_t last_look, next_report;
 };
 
@@ -77,7 +78,7 @@ static bool all_is_quiet(const struct shutdown *shutdown)
 }
 
 /* Cuts off what shutdown has given up on so far. */
-static void discard(const struct shutdown *shutdown)
+static void discard(struct shutdown *shutdown)
 {
     struct lw_worklist list = {.keeps_calls = true};
     if (lw_domain_phase(shutdown->domain) >= LW_PHASE_DISCARDING)
@@ -88,6 +89,7 @@ static void discard(const struct shutdown *shutdown)
         bool is_given_up = lw_lane_progress(lane, 0).is_given_up;
         bool loses_callbacks =
             is_unserved(shutdown, lane) || (lw_lane_is_main(lane) && shutdown->has_sealed);
+        shutdown->has_dropped_main_work |= loses_callbacks && lw_lane_pulse(lane).queued;
         if (is_given_up || loses_callbacks)
             lw_lane_discard(lane, loses_callbacks, &list);
         if (is_given_up)
@@ -185,15 +187,23 @@ static void drain(struct shutdown *shutdown, uint64_t deadline)
         if (service->kind->close)
             service->kind->close(service, &list);
     lw_worklist_run(&list);
-    await_quiet(shutdown, deadline, runtime->drain_is_auto ? runtime->drain_ns : 0);
+    shutdown->has_drained =
+        await_quiet(shutdown, deadline, runtime->drain_is_auto ? runtime->drain_ns : 0);
 }
 
-static uint64_t tasks_ended(struct lw_domain *domain)
+struct totals {
+    uint64_t ended, refusals;
+};
+
+static struct totals totals_of(struct lw_domain *domain)
 {
-    uint64_t ended = 0;
-    LW_EACH_LANE (lane, domain)
-        ended += lw_lane_progress(lane, 0).ended;
-    return ended;
+    struct totals totals = {0};
+    LW_EACH_LANE (lane, domain) {
+        struct lw_lane_progress progress = lw_lane_progress(lane, 0);
+        totals.ended += progress.ended;
+        totals.refusals += progress.refusals;
+    }
+    return totals;
 }
 
 static bool waits_for_a_tick(const struct shutdown *shutdown)
@@ -207,12 +217,15 @@ static bool waits_for_a_tick(const struct shutdown *shutdown)
 static bool await_stragglers(struct shutdown *shutdown)
 {
     for (int grace = 0, without_a_tick = 0; grace < MOST_GRACES; grace++) {
-        uint64_t ended = tasks_ended(shutdown->domain);
+        struct totals before = totals_of(shutdown->domain);
         if (await_quiet(shutdown, lw_deadline(GRACE_NS), 0))
             return true;
         if (lw_domain_is_forked(shutdown->domain))
             break;
-        if (ended != tasks_ended(shutdown->domain))
+        struct totals after = totals_of(shutdown->domain);
+        /* Few more of these can come, so they are given all the time that they need. */
+        grace -= after.refusals < before.refusals;
+        if (after.ended != before.ended)
             without_a_tick = 0;
         else if (waits_for_a_tick(shutdown))
             shutdown->has_given_up_main = ++without_a_tick >= GRACES_FOR_A_TICK;
@@ -251,6 +264,14 @@ static void stop_threads(struct shutdown *shutdown)
     lw_domain_release_opener(domain);
     lw_worklist_run(&list);
     lw_main_hush(shutdown->runtime);
+}
+
+static const char *reason_for_discards(const struct shutdown *shutdown)
+{
+    if (shutdown->has_dropped_main_work)
+        return "no main thread was draining the main lane";
+    return shutdown->has_drained ? "a far timer, a pipeline or a stalled lane was cut short"
+                                 : "work outlasted the drain (see shutdown.drain-ms)";
 }
 
 /* Returns the phase that it found. */
@@ -303,8 +324,8 @@ static lw_status shut_down(lw_runtime *runtime)
     uint64_t discarded = lw_domain_discards(domain);
     if (!discarded)
         return LW_OK;
-    lw_log(LW_LOG_WARNING, "shutdown discarded %" PRIu64 " unfinished task%s", discarded,
-           discarded == 1 ? "" : "s");
+    lw_log(LW_LOG_WARNING, "shutdown discarded %" PRIu64 " unfinished task%s: %s", discarded,
+           discarded == 1 ? "" : "s", reason_for_discards(&shutdown));
     return LW_CANCELLED;
 }
 

@@ -46,10 +46,9 @@ static lw_later *arm_new(lw_later *later, uint64_t due)
 lw_later *lw_at(lw_lane *lane, lw_priority priority, uint64_t time, lw_task_fn run, void *arg,
                 lw_free_fn free_arg)
 {
-    lw_status status;
-    lw_later *later = lw_later_new_work(&after_kind, lane, priority,
-                                        (union lw_function){.task = run}, arg, free_arg, &status);
-    return later ? arm_new(later, time) : lw_later_refuse(status, arg, free_arg);
+    union lw_function fn = {.task = run};
+    lw_later *later = lw_later_new_work(&after_kind, lane, priority, fn, arg, free_arg);
+    return later ? arm_new(later, time) : lw_later_refuse_work(lane, priority, fn, arg, free_arg);
 }
 
 lw_later *lw_after(lw_lane *lane, lw_priority priority, uint64_t ns, lw_task_fn run, void *arg,
@@ -130,13 +129,12 @@ static const struct lw_later_kind repeat_kind = {.task = {.move = move_repeat,
 lw_later *lw_every_after(lw_lane *lane, lw_priority priority, uint64_t first_ns, uint64_t ns,
                          lw_run_fn run, void *arg, lw_free_fn free_arg)
 {
-    lw_status status = LW_INVALID;
-    lw_later *later =
-        ns ? lw_later_new_work(&repeat_kind, lane, priority, (union lw_function){.run = run}, arg,
-                               free_arg, &status)
-           : NULL;
+    if (!ns)
+        return lw_later_refuse(LW_INVALID, "a repeat's period is 0", arg, free_arg);
+    union lw_function fn = {.run = run};
+    lw_later *later = lw_later_new_work(&repeat_kind, lane, priority, fn, arg, free_arg);
     if (!later)
-        return lw_later_refuse(status, arg, free_arg);
+        return lw_later_refuse_work(lane, priority, fn, arg, free_arg);
     repeat_of(lw_later_task(later))->period = ns;
     return arm_new(later, lw_deadline(first_ns));
 }
@@ -249,7 +247,7 @@ static lw_later *add_timeout(lw_later *source, struct lw_domain *domain, uint64_
 lw_later *lw_timeout_at(lw_later *source, uint64_t time)
 {
     if (!source)
-        return lw_later_refuse(LW_INVALID, NULL, NULL);
+        return lw_later_failed(LW_INVALID, LW_NULL_SOURCE);
     if (time == LW_FOREVER || lw_later_state(source) & LW_PUBLISHED)
         return source;
     struct lw_domain *domain = lw_task_domain(lw_later_task(source));

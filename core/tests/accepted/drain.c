@@ -133,3 +133,72 @@ TEST(the_main_thread_serves_its_lane_while_another_thread_is_shutting_down)
     assert_true(pthread_equal(on_main.thread, pthread_self()));
     close_runtime(rig.runtime, LW_OK);
 }
+
+static void run_until_cancelled(void *gate)
+{
+    gate_pass(gate);
+    EVENTUALLY(lw_cancelled());
+}
+
+TEST(a_running_repeat_is_told_to_stop_at_once)
+{
+    struct rig rig = open_auto_rig();
+    struct gate gate = {.is_open = 1};
+    lw_unref(lw_every_after(rig.lane, LW_NORMAL, 0, HOURS(1), run_until_cancelled, &gate, NULL));
+    EVENTUALLY(count_of(&gate.arrived));
+    close_runtime(rig.runtime, LW_OK);
+    assert_int_equal(logged(""), 0);
+}
+
+struct latecomers {
+    struct rig rig;
+    counter sent, freed, stop;
+};
+
+/* Leaves the lane with more to do, for as long as it will take more. */
+static void answer_slowly(lw_result result, void *arg)
+{
+    (void)result;
+    struct latecomers *self = arg;
+    advance_clock(LW_MS(1));
+    while (lw_worker_index() >= 0 && !metrics_of(self->rig.lane).waiting &&
+           !logged("takes no more"))
+        sleep_for(LW_US(10));
+}
+
+static void count_freed(void *self)
+{
+    count_up(&((struct latecomers *)self)->freed);
+}
+
+static void *keep_asking(void *arg)
+{
+    struct latecomers *self = arg;
+    while (!count_of(&self->stop)) {
+        if (count_of(&self->sent) - count_of(&self->freed) > 100) {
+            sleep_for(LW_US(10));
+            continue;
+        }
+        count_up(&self->sent);
+        lw_finally(lw_submit(self->rig.other, LW_NORMAL, give, NULL, NULL), self->rig.lane,
+                   answer_slowly, self, count_freed);
+    }
+    return NULL;
+}
+
+TEST(a_stream_of_refused_requests_cannot_keep_it_from_finishing)
+{
+    struct latecomers self = {.rig = open_auto_rig()};
+    struct gate gate = {0};
+    struct shutdown shutdown;
+    hold_workers(self.rig.lane, &gate, 1);
+    start_shutdown(&shutdown, self.rig.runtime);
+    pthread_t client = start_thread(keep_asking, &self);
+    EVENTUALLY(count_of(&self.sent) > 2);
+    gate_open(&gate);
+    assert_ok(finish_shutdown(&shutdown));
+    count_up(&self.stop);
+    join_thread(client);
+    assert_int_equal(count_of(&self.freed), count_of(&self.sent));
+    close_runtime(self.rig.runtime, LW_OK);
+}

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <errno.h>
+#include <string.h>
 
 PAIR_TEST(await_gives_a_tasks_value)
 {
@@ -198,4 +199,23 @@ TEST(a_flood_of_unobserved_failures_does_not_flood_the_log)
     advance_clock(HOURS(1));
     lw_unref(lw_settled(lw_fail(EIO, "afterwards")));
     assert_int_equal(logged("afterwards"), 1);
+}
+
+static void assert_names(lw_later *failed, const char *cause)
+{
+    assert_status(result_of(failed).error, LW_INVALID);
+    assert_non_null(strstr(lw_result_message(result_of(failed)), cause));
+    lw_unref(failed);
+}
+
+TEST(a_bad_argument_is_named)
+{
+    struct rig rig = open_rig(1, 1, LW_REJECT);
+    assert_names(lw_submit(NULL, LW_NORMAL, give, NULL, NULL), "the lane");
+    assert_names(lw_submit(rig.lane, (lw_priority)3, give, NULL, NULL), "the priority");
+    assert_names(lw_after(rig.lane, LW_NORMAL, 1, NULL, NULL, NULL), "the function");
+    assert_names(lw_every(rig.lane, LW_NORMAL, 0, do_nothing, NULL, NULL), "period");
+    assert_names(lw_map(NULL, rig.lane, add, NULL, NULL), "the source");
+    assert_names(lw_pipeline(rig.lane, give, NULL, 0, 0, NULL, NULL), "the window");
+    close_runtime(rig.runtime, LW_OK);
 }

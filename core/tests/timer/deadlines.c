@@ -161,3 +161,47 @@ TEST(some_doubtful_work_is_tried_so_that_the_estimate_recovers)
         assert_status(finish(requests[i]), i < 15 ? LW_TIMED_OUT : LW_OK);
     close_runtime(rig.runtime, LW_OK);
 }
+
+struct traffic {
+    counter allowed, worked, successes;
+};
+
+static lw_result work_when_allowed(void *value, void *arg)
+{
+    struct traffic *traffic = arg;
+    uint32_t number = count_up(&traffic->worked);
+    EVENTUALLY(count_of(&traffic->allowed) > number);
+    return give(value);
+}
+
+static void count_success(lw_result result, void *traffic)
+{
+    if (!result.error)
+        count_up(&((struct traffic *)traffic)->successes);
+}
+
+/* Each hour two requests come and one can be served. The last stage waits for a tick. */
+TEST(an_overloaded_lane_in_mid_chain_leaves_time_for_the_stages_after_it)
+{
+    enum { STEPS = 400, HOURS_A_TICK = 4 };
+    struct rig rig = open_rig(1, 1024, LW_REJECT);
+    struct traffic traffic = {0};
+    for (uint32_t step = 0; step < STEPS; step++) {
+        for (int i = 0; i < 2; i++) {
+            lw_later *chain = lw_submit(rig.other, LW_NORMAL, give, NULL, NULL);
+            chain = lw_map(chain, rig.lane, work_when_allowed, &traffic, NULL);
+            chain = lw_timeout(lw_map(chain, rig.main, add, NULL, NULL), HOURS(40));
+            lw_finally(chain, NULL, count_success, &traffic, NULL);
+        }
+        EVENTUALLY(count_of(&traffic.worked) > count_of(&traffic.allowed));
+        advance_clock(HOURS(1));
+        flush_timers(rig.other);
+        count_up(&traffic.allowed);
+        EVENTUALLY(count_of(&traffic.worked) > step + 1 || !metrics_of(rig.lane).pending);
+        while (step % HOURS_A_TICK == 0 && metrics_of(rig.main).depth)
+            assert_ok(lw_main_drain(rig.runtime));
+    }
+    assert_in_range(count_of(&traffic.successes), STEPS * 8 / 10, STEPS);
+    lw_store(&traffic.allowed, UINT32_MAX, LW_SEQ_CST);
+    close_runtime(rig.runtime, LW_OK);
+}
