@@ -15,7 +15,7 @@ struct tree {
     } levels[MOST_DEPTH];
 };
 
-static lw_result grow(void *level);
+static lw_result grow(void *arg);
 
 static void free_member(void *level)
 {
