@@ -17,16 +17,21 @@ struct lw_member_ring *lw_deque_grow(struct lw_deque *deque)
     int64_t end = lw_load(&deque->end, LW_RELAXED);
     for (int64_t i = lw_load(&deque->oldest, LW_RELAXED); old && i < end; i++)
         lw_cell_write(&ring->cells[i & ring->mask], lw_cell_read(&old->cells[i & old->mask]));
-    /* Release: pairs with lw_deque_steal(). Unmodelled: no check outgrows a ring. */
+    /* Release: pairs with lw_deque_steal(). Unmodelled: a thief so seldom meets a ring that has
+     * just grown that the checks do not always find its loss. */
     lw_store(&deque->ring, ring, LW_RELEASE);
     return ring;
 }
 
 bool lw_deque_steal(struct lw_deque *deque, uintptr_t latest, struct lw_member *member)
 {
-    /* Seq_cst, all three: pair with lw_deque_pop(). The second acquires from lw_deque_push(). */
-    for (int64_t oldest = lw_load(&deque->oldest, LW_SEQ_CST);
-         oldest < lw_load(&deque->end, LW_SEQ_CST); oldest = lw_load(&deque->oldest, LW_SEQ_CST)) {
+    for (;;) {
+        /* Seq_cst: pairs with lw_deque_pop(). Unmodelled: a stale value only fails the swap below,
+         * and in the model the next load sees every seq_cst write that has run. */
+        int64_t oldest = lw_load(&deque->oldest, LW_SEQ_CST);
+        /* Seq_cst: pairs with lw_deque_pop(), and acquires from lw_deque_push(). */
+        if (oldest >= lw_load(&deque->end, LW_SEQ_CST))
+            return false;
         /* Acquire: pairs with lw_deque_grow(). Unmodelled: as there. */
         struct lw_member_ring *ring = lw_load(&deque->ring, LW_ACQUIRE);
         *member = lw_cell_read(&ring->cells[oldest & ring->mask]);
@@ -36,7 +41,6 @@ bool lw_deque_steal(struct lw_deque *deque, uintptr_t latest, struct lw_member *
         if (lw_cas(&deque->oldest, &oldest, oldest + 1, LW_SEQ_CST, LW_RELAXED))
             return true;
     }
-    return false;
 }
 
 void lw_deque_free(struct lw_deque *deque)

@@ -33,8 +33,8 @@ LW_API void lw_group_cancel(lw_group *group);
 
 /* Gives up the handle, which only members may use from here on. The Later, which the caller owns,
  * settles when every member has stopped and its argument has been freed, even if it is cancelled,
- * so members may borrow the caller's data. It succeeds, with a NULL value, only if all of them ran
- * and succeeded. */
+ * so members may borrow the caller's data; a lw_timeout on it does not wait for them. It succeeds,
+ * with a NULL value, only if all of them ran and succeeded. */
 LW_API LW_MUST_USE lw_later *lw_group_close(lw_group *group);
 
 LW_END_DECLS
