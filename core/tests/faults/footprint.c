@@ -208,6 +208,25 @@ TEST(caller_runs_waits_while_stages_pile_up_and_then_runs_the_task_all_the_same)
     close_runtime(rig.runtime, LW_OK);
 }
 
+static lw_lane *sliced;
+
+static void run_slice(void *left)
+{
+    if (left)
+        assert_ok(lw_post(sliced, LW_NORMAL, run_slice, as_pointer(as_number(left) - 1), NULL));
+}
+
+TEST(tasks_that_post_themselves_again_do_not_pile_up_under_caller_runs)
+{
+    struct rig rig = open_rig(1, 4, LW_CALLER_RUNS);
+    sliced = rig.lane;
+    for (size_t left = scaled(1000, 100000); left > 0; left--) {
+        assert_ok(lw_post(sliced, LW_NORMAL, run_slice, as_pointer(50), NULL));
+        assert_in_range(metrics_of(sliced).waiting, 0, 16);
+    }
+    close_runtime(rig.runtime, LW_OK);
+}
+
 static lw_later *lasting;
 
 static void give_up_waiting(struct rig *rig, size_t count)
