@@ -18,6 +18,9 @@
  * The figures are relaxed: a race only blurs an estimate. */
 #include "lane/state.h"
 
+/* After so long with no deadline work queued, what an overload taught is forgotten. */
+#define OVERLOAD_OVER_NS LW_SECONDS(1)
+
 enum {
     WHOLE = 1 << 16, /* of a job's time; haste is the part that it must have left */
     MOST_HASTE = WHOLE - WHOLE / 16,
@@ -131,6 +134,8 @@ bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
     uint64_t arrived = now > waited ? now - waited : 0;
     if (!has_backlog || arrived > lw_load(&shedder->last_look, LW_RELAXED))
         lw_store(&shedder->backlog_began, has_backlog ? arrived : now, LW_RELAXED);
+    if (arrived > lw_load(&shedder->last_look, LW_RELAXED) + OVERLOAD_OVER_NS)
+        lw_store(&shedder->haste, 0, LW_RELAXED);
     lw_store(&shedder->last_look, now, LW_RELAXED);
     if (!has_backlog) {
         ease_haste(shedder, LULLS_FOR_A_WASTE);

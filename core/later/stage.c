@@ -19,6 +19,7 @@ static void pass_on(struct lw_step *step, struct lw_worklist *list)
     lw_later *later = lw_later_of_step(step);
     struct lw_link *link;
     lw_later_sources(later, lw_load(&later->state, LW_RELAXED), &link);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a follower always has a link */
     lw_later_pass(later, link->source, list);
 }
 

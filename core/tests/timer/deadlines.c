@@ -205,3 +205,31 @@ TEST(an_overloaded_lane_in_mid_chain_leaves_time_for_the_stages_after_it)
     lw_store(&traffic.allowed, UINT32_MAX, LW_SEQ_CST);
     close_runtime(rig.runtime, LW_OK);
 }
+
+static lw_result wait_for_cancel(void *gate)
+{
+    gate_pass(gate);
+    EVENTUALLY(lw_cancelled());
+    return give(NULL);
+}
+
+TEST(past_waste_is_not_held_against_a_batch_that_has_time)
+{
+    struct rig rig = open_rig(1, 64, LW_REJECT);
+    struct gate started = {.is_open = 1};
+    for (uint32_t i = 0; i < 10; i++) {
+        lw_later *wasted = lw_submit(rig.lane, LW_NORMAL, wait_for_cancel, &started, NULL);
+        EVENTUALLY(count_of(&started.arrived) > i);
+        wasted = lw_timeout(wasted, HOURS(1));
+        advance_clock(HOURS(2));
+        assert_status(finish(wasted), LW_TIMED_OUT);
+    }
+    struct gate gate = {0};
+    lw_later *batch[20];
+    hold_workers(rig.lane, &gate, 1);
+    for (size_t i = 0; i < COUNT_OF(batch); i++)
+        batch[i] = request(rig.lane, 1, HOURS(25));
+    gate_open(&gate);
+    assert_ok(finish(lw_all(batch, COUNT_OF(batch))));
+    close_runtime(rig.runtime, LW_OK);
+}
