@@ -20,7 +20,8 @@ static void simulate(lw_scatter *pool, void *arg)
     (void)arg;
 }
 
-static void use_a_runtime(void)
+/* Not inlined, here and below: AddressSanitizer does not clean up a frame that a cancel unwinds. */
+__attribute__((noinline)) static void use_a_runtime(void)
 {
     lw_config *config = lw_config_parse("lanes: {work: {threads: 1, queue-capacity: 1, pin: true, "
                                         "backpressure: BLOCK, block-ms: forever, cpus: 0-8191}}",
@@ -50,7 +51,7 @@ static void use_a_runtime(void)
     lw_config_free(config);
 }
 
-static void use_the_rest(void)
+__attribute__((noinline)) static void use_the_rest(void)
 {
     lw_log_set(NULL, NULL);
     lw_config_free(lw_config_parse("lanes: {this-warning-is-expected: {threads: 0}}", NULL));
