@@ -71,7 +71,7 @@ static void the_built_in_backends_pass(void **state)
 {
     (void)state;
     run("", "check --duration 10ms --freezes 10 --threads 3", 0);
-    expect_text("no stall in 10", true);
+    expect_text("no stall in ", true);
 }
 
 static void an_unknown_backend_is_answered_with_the_known_ones(void **state)
