@@ -112,6 +112,8 @@ static bool search_chain(struct lw_search *search, lw_later *later, lw_later *fr
                                  : search_with_memo(search, later, links, count, depth);
             break;
         }
+        if (!count)
+            break;
         later = links->source;
     }
     if (held)
