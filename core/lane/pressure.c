@@ -65,7 +65,7 @@ static void serve_relieved_lane(struct lw_step *step, struct lw_worklist *list)
 static void relieve(lw_lane *lane, struct lw_worklist *list)
 {
     /* Seq_cst, both: pair with lw_lane_serve(), which sees the relief, or we see its flag. */
-    int64_t before = lw_fetch_sub(&lane->admission.pressure, 1, LW_SEQ_CST);
+    __attribute__((unused)) int64_t before = lw_fetch_sub(&lane->admission.pressure, 1, LW_SEQ_CST);
     LW_CHECK(before > 0);
     if (!(lw_load(&lane->admission.released, LW_SEQ_CST) & LW_COUNT_FLAGS))
         return;

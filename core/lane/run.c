@@ -78,7 +78,7 @@ static inline void end_call(struct call *call)
         call->result = (lw_result){.error = LW_CANCELLED};
     if (call->worker && call->counted_on)
         end_timing(call->worker, lw_entry_weight(&call->worker->entry));
-    if (call->is_shown)
+    if (call->worker && call->is_shown)
         stop_showing(call->worker, task);
     /* Counted first, so that whoever the result wakes finds it in the metrics. */
     if (call->counted_on)

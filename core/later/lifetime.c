@@ -123,7 +123,7 @@ void lw_later_mark_refused(lw_later *failure)
 static void release_value(lw_later *later, struct lw_worklist *list)
 {
     struct lw_task *task = &later->task;
-    if (task->flags & LW_BORROWS)
+    if (task->flags & LW_BORROWS && task->value_owner)
         lw_later_let_go(task->value_owner, LW_REF, list);
     else
         lw_task_call_free(task, task->free_value, task->value);
@@ -247,7 +247,7 @@ static void stop_later(struct lw_step *step, struct lw_worklist *list)
 
 void lw_later_add_hold(lw_later *later)
 {
-    uint64_t before = lw_fetch_add(&later->state, LW_HOLD, LW_RELAXED);
+    __attribute__((unused)) uint64_t before = lw_fetch_add(&later->state, LW_HOLD, LW_RELAXED);
     LW_CHECK(lw_holds_in(before) > 0 && lw_holds_in(before) < LW_MOST_HOLDS);
 }
 
