@@ -118,6 +118,7 @@ static void *post_and_wait(void *arg)
     lw_status status = lw_post(world.lanes[MAIN], twin->job->priority, run_post, twin, probe_free);
     if (status != LW_OK)
         probe_free(twin);
+    count_up(&twin->has_posted);
     return as_pointer((uintptr_t)status);
 }
 
@@ -135,6 +136,10 @@ static void start_producer(void)
     catch_up_with_model();
     (void)model_offer(&world.model, job);
     twin_of(job)->producer = start_thread(post_and_wait, twin_of(job));
+    /* A task counts in the depth before it is pushed, and has its priority only after that. */
+    model_come_to_rest(&world.model);
+    if (job->place != BLOCKED)
+        EVENTUALLY(count_of(&twin_of(job)->has_posted));
 }
 
 static void submit(void)

@@ -12,6 +12,7 @@ struct twin {
     struct job *job;
     LW_ATOMIC(lw_later *) later;
     uint64_t due;
+    counter has_posted;
     pthread_t producer;
 };
 
