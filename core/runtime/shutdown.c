@@ -166,6 +166,9 @@ static bool await_quiet(struct shutdown *shutdown, uint64_t deadline, uint64_t g
         if (all_is_quiet(shutdown) && (!release_owners(shutdown) || all_is_quiet(shutdown)))
             return true;
         uint64_t now = lw_now();
+        /* One look can miss work that is between two lanes, so a pause must not end the grace. */
+        if (grace_ns && now - shutdown->last_look > LONGEST_LOOK_NS)
+            deadline += now - shutdown->last_look - LONGEST_LOOK_NS;
         if (grace_ns && first_work_goes_on(shutdown, now))
             deadline = lw_deadline(grace_ns);
         if (now >= deadline)
