@@ -21,8 +21,16 @@ static void meet(void)
     atomic_fetch_add_explicit(&arrived, 1, memory_order_relaxed);
     while (atomic_load_explicit(&arrived, memory_order_relaxed) < 2)
         sched_yield();
-    if (races)
-        raced++;
+    if (!races)
+        return;
+    /* The sanitizer can miss two writes at the very same moment. These turns order nothing. */
+    static atomic_flag is_writing = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set_explicit(&is_writing, memory_order_relaxed))
+        sched_yield();
+    atomic_signal_fence(memory_order_seq_cst);
+    raced++;
+    atomic_signal_fence(memory_order_seq_cst);
+    atomic_flag_clear_explicit(&is_writing, memory_order_relaxed);
 }
 
 static void expect(bool condition)
