@@ -87,9 +87,11 @@ __attribute__((noinline)) static lw_pop take_heeding(lw_worker *worker, uint32_t
 {
     bool freely = !(flags & (LW_TAKE_LOCKED | LW_TAKE_ASIDE)) && epoch_of(flags) == worker->epoch;
     lw_pop answer = freely ? take_freely(worker, flags) : take_under_lock(worker);
-    if (answer != LW_POP_ENTRY)
-        lw_worker_check_idle(worker);
-    return answer;
+    if (answer == LW_POP_ENTRY)
+        return answer;
+    /* That may run a callback, which may fork. */
+    lw_worker_check_idle(worker);
+    return lw_domain_is_forked(worker->lane->head.domain) ? take_in_child(worker->lane) : answer;
 }
 
 lw_pop lw_worker_take(lw_worker *worker)
