@@ -44,8 +44,9 @@ static void set_main_thread(struct lw_domain *domain, struct lw_thread *thread)
         lw_fetch_add(&thread->main_of, 1, LW_RELAXED);
     domain->former_main_thread = former;
     lw_store(&domain->main_thread, thread, LW_RELAXED);
-    lw_store(&lw_worker_after(domain->main_lane, NULL)->tid, thread ? lw_thread_id() : 0,
-             LW_RELAXED);
+    lw_worker *worker = lw_worker_after(domain->main_lane, NULL); /* NULL if the open failed */
+    if (worker)
+        lw_store(&worker->tid, thread ? lw_thread_id() : 0, LW_RELAXED);
 }
 
 /* Sends every post and take of the parent's lanes to the slow path, which looks at forked. */
