@@ -1,6 +1,6 @@
 /* Accepted work: whatever an admitted job leads to. It is never refused for want of room; it waits
  * on a list, ahead of new work, and meanwhile presses on the lane where its job began. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* max-wait-ms: how long ago the task at the front of the queue came in. A FIFO cannot be looked
  * into, so the time of an admission is marked now and then; the oldest task's is that of the last
  * mark at or before the count of releases. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 /* The age is known to within this part of the limit. */
 enum { MARKS_IN_LIMIT = LW_AGE_MARKS / 2 };

@@ -5,7 +5,7 @@
  *     refusals    what follows a refused job; it goes ahead for a small share of the workers' time,
  *                 so that "busy" is answered promptly, and otherwise it goes last
  *     guests      a group's runners, which take turns with the FIFO */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 enum { REFUSALS_SHARE = 8 }; /* one part in this many */
 /* Of time in which no refusal ran, how much counts towards a burst of them. */

@@ -1,6 +1,6 @@
 /* The BLOCK policy, as the producer's thread sees it. It spins while room is coming quickly, and
  * otherwise sleeps in the line. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 #define SHORT_SPIN_NS LW_US(2)
 #define LONG_SPIN_NS LW_US(6)

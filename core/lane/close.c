@@ -1,6 +1,6 @@
 /* A lane falling idle, and a lane being closed. */
 #include "lane/inspect.h"
-#include "lane/state.h"
+#include "lane/internal.h"
 
 static void answer_idle_watchers(lw_lane *lane, lw_status status, struct lw_worklist *list)
 {

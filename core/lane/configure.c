@@ -1,5 +1,5 @@
 #include "lane/configure.h"
-#include "lane/state.h"
+#include "lane/internal.h"
 
 #include <stdio.h>
 #include <stdlib.h>

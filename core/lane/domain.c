@@ -1,6 +1,6 @@
 #include "lane/domain.h"
 #include "lane/configure.h"
-#include "lane/state.h"
+#include "lane/internal.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Taking queued work away from the workers: for DROP_LOWEST, and for a shutdown out of time. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 void lw_lane_lock_out_takers(lw_lane *lane)
 {

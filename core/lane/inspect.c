@@ -1,5 +1,5 @@
 #include "lane/inspect.h"
-#include "lane/state.h"
+#include "lane/internal.h"
 
 static uint64_t read_count(LW_ATOMIC(uint64_t) *counter)
 {

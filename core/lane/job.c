@@ -1,5 +1,5 @@
 #include "lane/job.h"
-#include "lane/state.h"
+#include "lane/internal.h"
 
 struct job {
     struct lw_origin origin;

@@ -8,7 +8,7 @@
  *
  * Held places. A watcher's turn comes before the post that it leads to, which may be a frame away.
  * A place is kept from the line for that post, for between one and two HOLD_NS. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 #define HOLD_NS LW_MS(60)
 /* A turn lasts so that the whole line is served in a round, within these bounds. */

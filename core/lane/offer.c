@@ -1,5 +1,5 @@
 /* Admission: the one moment at which a job can be refused, and the policy when the lane is full. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 bool lw_lane_welcomes_caller(const lw_lane *lane)
 {

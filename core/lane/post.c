@@ -1,5 +1,5 @@
 /* Plain posts: the path that takes no lock and no memory, and the way off it. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 enum { BATCH = 64 };
 

@@ -1,6 +1,6 @@
 /* What a listed task weighs on. Each uses up one unit of capacity, for new work, in the lane where
  * its job began, so a slow stage anywhere slows the job's source. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 static struct lw_burden burden_of(struct lw_task *task)
 {

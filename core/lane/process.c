@@ -1,6 +1,6 @@
 /* What outlasts any one domain: forks, and the threads that post to domains or are their main
  * threads. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct lw_dlist domains;

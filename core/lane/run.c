@@ -1,7 +1,7 @@
 /* The one place where work runs: on a worker, on a caller under CALLER_RUNS, or wherever a task
  * without a lane is set off. What follows the call is a cleanup, so it is the same when a C++
  * exception or pthread_exit leaves users' code; the task has then failed, as cancelled. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 #include <laneway/lane.h>
 

@@ -16,7 +16,7 @@
  * tick.
  *
  * The figures are relaxed: a race only blurs an estimate. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 /* After so long with no deadline work queued, what an overload taught is forgotten. */
 #define OVERLOAD_OVER_NS LW_SECONDS(1)

@@ -1,4 +1,4 @@
-/* A lane's state, and what its files ask of one another. No other folder includes this.
+/* A lane's state, and the small steps that read or change it. No other folder includes this.
  *
  * A post that finds room, and the take that follows, use no lock. Everything rarer (waiting,
  * eviction, reload, shutdown) holds the lane's lock. A lane lives as long as its domain's memory.
@@ -19,8 +19,8 @@
 #include "lane/lane.h"
 #include "lane/sampler.h"
 #include "lane/worker.h"
+#include "lane/worker_state.h"
 
-#include <laneway/histogram.h>
 #include <laneway/registry.h>
 
 /* The word that a worker reads before each take. */
@@ -30,55 +30,6 @@ enum {
     LW_TAKE_ASIDE = 1 << 6,       /* something is set aside, so take under the lock */
     LW_TAKE_IDLE_WANTED = 1 << 7, /* on finding nothing, see if the lane is idle */
     LW_TAKE_EPOCH_ONE = 1 << 8    /* the rest count changes of settings */
-};
-
-enum lw_activity {
-    LW_WORKER_IDLE,
-    LW_WORKER_TAKING, /* may be inside a FIFO without the lane's lock */
-    LW_WORKER_RUNNING
-};
-
-/* A worker's place in its lane. Threads come and go with reloads; the place, with its figures,
- * stays until the domain is freed. */
-struct lw_worker {
-    /* The worker's own. */
-    lw_lane *lane;
-    lw_entry entry;          /* taken, and not yet run */
-    uint64_t released;       /* what lw_release found when it was taken */
-    uint32_t epoch;          /* the lane's, when the worker last read its settings */
-    bool skips;              /* the entry had been cancelled */
-    bool discards;           /* shutdown has given up on the entry */
-    struct lw_worklist left; /* by the take, for the run */
-    uint64_t last_wait;      /* of a timed task, in cycles */
-    double ns_per_cycle;     /* 0 until it is needed */
-    uint64_t drain_until;    /* the main lane's; 0 on any other */
-    uint64_t item_weight;
-
-    /* Written by the worker, read by anyone. */
-    LW_ATOMIC(int) activity;
-    LW_ATOMIC(uint64_t) items_offered, completed, failed; /* first work only */
-    LW_ATOMIC(uint64_t) items_begun;
-    LW_ATOMIC(uintptr_t) function;
-    LW_ATOMIC(uint64_t) started;      /* lw_ticks; 0 if this task is not timed */
-    LW_ATOMIC(struct lw_task *) task; /* the one being run, for shutdown to cancel */
-    LW_ATOMIC(pid_t) tid;
-
-    /* Seldom written. */
-    alignas(LW_CACHE_LINE) LW_ATOMIC(lw_worker *) next;
-    unsigned index;
-    bool occupied;  /* under the lane's lock: a thread has this place and has not chosen to leave */
-    bool confirmed; /* under the lane's lock: a reload that wants that thread has succeeded */
-    bool is_inside; /* under the lane's lock: the pool */
-    bool joinable;  /* reload and shutdown only */
-    pthread_t thread; /* read it only while the place is not occupied */
-    pthread_t predecessor;
-    unsigned edition; /* under the lane's lock: of the settings that its thread was started with */
-    int cpu;          /* under the lane's lock: where it is to be pinned; negative if nowhere */
-    LW_ATOMIC(unsigned) waits;
-
-    /* Written by the worker, in cycles. */
-    LW_ATOMIC(uint64_t) wait_times[LW_HISTOGRAM_BUCKETS];
-    LW_ATOMIC(uint64_t) run_times[LW_HISTOGRAM_BUCKETS];
 };
 
 /* Neither of these is freed before the lane is, because a producer may still be inside one after
@@ -103,6 +54,7 @@ struct lw_staffing {
     unsigned keep;    /* ...unless below this, which a reload raises while it may yet fail */
     unsigned inside;  /* the pool, under these settings or earlier ones */
     uint64_t spin_ns;
+    bool spin_is_auto;
     unsigned edition;      /* of the lane's thread_settings */
     unsigned last_edition; /* counts those that a reload has proposed */
     unsigned standing_by;  /* parked on changes */
@@ -371,182 +323,5 @@ static inline void lw_spend_turn(uint64_t ticket, size_t count)
     if (ticket & LW_ADMIT_LINE)
         *left -= count < *left ? (uint32_t)count : *left;
 }
-
-/* offer.c */
-
-/* New work on its way in. */
-struct lw_offer {
-    lw_lane *lane;   /* a lane proper */
-    lw_lane *strand; /* the one that it names, or NULL */
-    int level;
-    lw_entry entry;
-    bool may_apply_policy;
-    bool has_share; /* a place in its strand's, if it names one */
-    struct lw_worklist *list;
-};
-
-/* On LW_OK the lane has taken it. Keep the domain. */
-lw_status lw_offer_make(struct lw_offer *offer);
-/* The same, but a full lane is LW_REJECTED, and a refusal is not counted. */
-lw_status lw_offer_try(struct lw_offer *offer);
-/* For an offer that has room. False if a strand has listed it, and the room is to be given back. */
-bool lw_offer_deliver(struct lw_offer *offer, uint64_t ticket);
-/* Makes a plain post a task, which lw_offer_unbox undoes if the lane does not take it after all. */
-bool lw_offer_box(struct lw_offer *offer);
-void lw_offer_unbox(struct lw_offer *offer, lw_entry plain);
-/* Pressure does not hold back what a flat_map function posts to the lane where its job began, since
- * it may be the very worker that has to relieve that. The same goes for any stage or callback while
- * its own lane has a waiting list. */
-enum lw_standing lw_lane_standing_of_caller(const lw_lane *lane);
-/* May this thread bring new work? Hold the lock. */
-bool lw_lane_welcomes_caller(const lw_lane *lane);
-/* The same, holding no lock. */
-bool lw_lane_would_welcome_caller(lw_lane *lane);
-/* Takes room for one entry, past the flags. Hold the lock. */
-bool lw_lane_admit(lw_lane *lane, enum lw_standing standing, struct lw_task *task,
-                   uint64_t *ticket);
-/* Is the running task posting its own function again? That is accepted work, once a run. */
-bool lw_lane_takes_repost(lw_lane *lane, uintptr_t function);
-
-/* accept.c */
-
-/* As lw_task_enter, but unless it returns LW_OK the caller still holds the task, and has to count
- * it. Keep the domain. */
-lw_status lw_lane_accept(struct lw_task *task, struct lw_worklist *list);
-/* The same, but it counts a refusal. */
-lw_status lw_lane_accept_or_count(struct lw_task *task, struct lw_worklist *list);
-/* The same for a re-post, which presses on the lane where its job began. */
-lw_status lw_lane_accept_repost(struct lw_task *task, struct lw_worklist *list);
-bool lw_lane_is_full_of_refusals(lw_lane *lane);
-/* Gives room to the waiting list. Hold the lock, for these two. */
-void lw_lane_promote(lw_lane *lane, struct lw_worklist *list);
-bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task);
-
-/* pressure.c */
-
-/* What a listed task weighs on. */
-struct lw_burden {
-    lw_lane *listed_on, *presses_on;
-};
-
-/* Call it while the task is still ours, and lift the burden once the task shows somewhere else. */
-struct lw_burden lw_task_unlist(struct lw_task *task, struct lw_worklist *list);
-void lw_burden_lift(struct lw_burden burden, struct lw_worklist *list);
-
-/* strands.c: a task's way through the strands between the lane that it names and the root. */
-
-/* Starts at so many parents up. After LW_TOO_LATE it has left those that it had passed. */
-enum lw_passage lw_strands_pass(struct lw_task *task, unsigned nesting, struct lw_worklist *list);
-void lw_strands_start(lw_lane *named, bool took_share, struct lw_worklist *list);
-void lw_strands_end(lw_lane *named, struct lw_worklist *list);
-/* For a task that will not start, and has passed so many. */
-void lw_strands_leave(struct lw_task *task, unsigned passed, struct lw_worklist *list);
-
-/* line.c */
-
-/* Gives whatever room there is to those who wait for it. Hold the lock. */
-void lw_lane_serve(lw_lane *lane, struct lw_worklist *list);
-/* Acts on the flags that lw_release returned. Hold no lock. */
-void lw_lane_room_freed(lw_lane *lane, uint64_t released, struct lw_worklist *list);
-
-/* On a blocked thread's stack. */
-struct lw_producer {
-    struct lw_task task;
-    struct lw_offer *offer;
-    enum lw_standing standing;
-    bool does_accepted_work, is_timed;
-    uint32_t turn; /* what is left of its last; once served, of its new one */
-    int64_t promised;
-    LW_ATOMIC(uint32_t) verdict;
-};
-
-extern const struct lw_task_kind lw_producer_kind;
-
-enum lw_verdict { LW_UNDECIDED, LW_NUDGED, LW_ADMITTED, LW_TURNED_AWAY };
-
-/* Hold the lock for the rest. These two return when the producer must look again by itself. */
-uint64_t lw_line_join(lw_lane *lane, struct lw_producer *producer, struct lw_worklist *list);
-uint64_t lw_line_look_again(lw_lane *lane, struct lw_producer *producer, struct lw_worklist *list);
-void lw_line_leave(lw_lane *lane, struct lw_producer *producer, struct lw_worklist *list);
-void lw_line_withdraw(lw_lane *lane, struct lw_task *watcher);
-/* Turns away whoever the lane's phase no longer welcomes. */
-void lw_line_close(lw_lane *lane, struct lw_worklist *list);
-/* Uses up a place that a watcher's turn is holding, if there is one. */
-bool lw_line_take_held_place(lw_lane *lane);
-
-/* block.c */
-
-lw_status lw_lane_block(struct lw_offer *offer);
-/* May spin for a few microseconds, if the lane is nearly full and draining fast. */
-void lw_lane_let_room_build(lw_lane *lane);
-
-/* age.c: hold the lock. */
-
-void lw_age_note_admission(lw_lane *lane, uint64_t ticket);
-bool lw_age_is_over_limit(lw_lane *lane);
-
-/* aside.c: hold the lock for the first four. */
-
-/* False if the task has been cancelled. */
-bool lw_aside_add(lw_lane *lane, struct lw_task *task, enum lw_list_name name);
-void lw_aside_remove(lw_lane *lane, struct lw_task *task);
-struct lw_dlist *lw_aside_list(lw_lane *lane, enum lw_list_name name, int level);
-/* Takes the next of all the lane's work. *from_fifo says whether it has room to give back; if not,
- * it has been started. */
-lw_pop lw_aside_take(lw_worker *worker, uint32_t levels, bool *from_fifo);
-void lw_aside_charge_refusal(lw_lane *lane, uint64_t began);
-/* The time between two drains of the main lane is not the lane's, so refusals get no share of it.
- */
-void lw_aside_pause(lw_lane *main_lane);
-void lw_aside_unpause(lw_lane *main_lane);
-
-/* evict.c */
-
-lw_status lw_lane_evict_for(struct lw_offer *offer);
-/* After this, until the lock is dropped, nobody else is in a FIFO's pop. Hold the lock. */
-void lw_lane_lock_out_takers(lw_lane *lane);
-/* For a cancelled task that has been popped. True if it still had its room. */
-bool lw_lane_forget_cancelled(lw_lane *lane, struct lw_task *task, struct lw_worklist *list);
-/* Hold no lock for the rest. The first is for a plain post. */
-void lw_entry_free_arg(lw_lane *lane, const lw_entry *entry);
-/* Ends a job that the policy has dropped, and that holds nothing of any strand. */
-void lw_entry_refuse(lw_lane *lane, const lw_entry *entry, struct lw_worklist *list);
-/* Ends and counts an entry that was taken, and that shutdown has given up on. */
-void lw_entry_cut_off(lw_lane *lane, const lw_entry *entry, struct lw_worklist *list);
-
-/* run.c */
-
-void lw_run_on_caller(struct lw_offer *offer);
-
-/* shed.c */
-
-/* Is a task with a deadline not worth starting? */
-bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now);
-void lw_lane_note_run_time(lw_lane *lane, uintptr_t function, uint64_t ns);
-
-/* take.c */
-
-extern const lw_pool_host lw_lane_host;
-/* The worker has read the current settings. Hold the lock. */
-void lw_worker_catch_up(lw_worker *worker);
-
-/* close.c */
-
-/* Call after anything that may have left the lane idle. Hold no lock. */
-void lw_lane_check_idle(lw_lane *lane, struct lw_worklist *list);
-/* The same for a worker between tasks, where shutdown would not see what this sets off. */
-void lw_worker_check_idle(lw_worker *worker);
-/* Nothing queued, listed or running. Hold the lock. */
-bool lw_lane_is_idle(lw_lane *lane);
-
-/* workers.c */
-
-/* Starts the threads that the lane lacks; they wait for one of lw_lane_resize and
- * lw_lane_dismiss_recruits. */
-struct lw_lane_plan;
-lw_status lw_lane_recruit(struct lw_lane_plan *plan, lw_error *error);
-void lw_lane_dismiss_recruits(lw_lane *lane);
-/* Sends every worker back to read lane->staffing, and lane->pool. Hold the lock. */
-void lw_lane_resize(lw_lane *lane, unsigned threads);
 
 #endif

@@ -1,6 +1,6 @@
 /* A task's way through the strands between the lane that it names and the root. It takes a slot in
  * each, innermost first, and keeps them all until it has stopped. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 enum lw_passage lw_strands_pass(struct lw_task *task, unsigned nesting, struct lw_worklist *list)
 {

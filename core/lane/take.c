@@ -1,5 +1,5 @@
 /* How a worker gets its next task, and what else a pool may ask of the lane. */
-#include "lane/state.h"
+#include "lane/internal.h"
 
 static inline uint32_t epoch_of(uint32_t flags)
 {

@@ -1,6 +1,6 @@
 /* A lane's threads: starting them, lending them to the pool, and letting them go. */
 #include "lane/configure.h"
-#include "lane/state.h"
+#include "lane/internal.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,0 +1,61 @@
+/* A worker's state. No other folder includes this. */
+#ifndef LW_LANE_WORKER_STATE_H
+#define LW_LANE_WORKER_STATE_H
+
+#include "lane/entry.h"
+
+#include <laneway/histogram.h>
+
+#include <pthread.h>
+#include <sys/types.h>
+
+enum lw_activity {
+    LW_WORKER_IDLE,
+    LW_WORKER_TAKING, /* may be inside a FIFO without the lane's lock */
+    LW_WORKER_RUNNING
+};
+
+/* A worker's place in its lane. Threads come and go with reloads; the place, with its figures,
+ * stays until the domain is freed. */
+struct lw_worker {
+    /* The worker's own. */
+    lw_lane *lane;
+    lw_entry entry;          /* taken, and not yet run */
+    uint64_t released;       /* what lw_release found when it was taken */
+    uint32_t epoch;          /* the lane's, when the worker last read its settings */
+    bool skips;              /* the entry had been cancelled */
+    bool discards;           /* shutdown has given up on the entry */
+    struct lw_worklist left; /* by the take, for the run */
+    uint64_t last_wait;      /* of a timed task, in cycles */
+    double ns_per_cycle;     /* 0 until it is needed */
+    uint64_t drain_until;    /* the main lane's; 0 on any other */
+    uint64_t item_weight;
+
+    /* Written by the worker, read by anyone. */
+    LW_ATOMIC(int) activity;
+    LW_ATOMIC(uint64_t) items_offered, completed, failed; /* first work only */
+    LW_ATOMIC(uint64_t) items_begun;
+    LW_ATOMIC(uintptr_t) function;
+    LW_ATOMIC(uint64_t) started;      /* lw_ticks; 0 if this task is not timed */
+    LW_ATOMIC(struct lw_task *) task; /* the one being run, for shutdown to cancel */
+    LW_ATOMIC(pid_t) tid;
+
+    /* Seldom written. */
+    alignas(LW_CACHE_LINE) LW_ATOMIC(lw_worker *) next;
+    unsigned index;
+    bool occupied;  /* under the lane's lock: a thread has this place and has not chosen to leave */
+    bool confirmed; /* under the lane's lock: a reload that wants that thread has succeeded */
+    bool is_inside; /* under the lane's lock: the pool */
+    bool joinable;  /* reload and shutdown only */
+    pthread_t thread; /* read it only while the place is not occupied */
+    pthread_t predecessor;
+    unsigned edition; /* under the lane's lock: of the settings that its thread was started with */
+    int cpu;          /* under the lane's lock: where it is to be pinned; negative if nowhere */
+    LW_ATOMIC(unsigned) waits;
+
+    /* Written by the worker, in cycles. */
+    LW_ATOMIC(uint64_t) wait_times[LW_HISTOGRAM_BUCKETS];
+    LW_ATOMIC(uint64_t) run_times[LW_HISTOGRAM_BUCKETS];
+};
+
+#endif
