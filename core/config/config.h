@@ -14,6 +14,10 @@
 
 enum lw_pin { LW_PIN_AUTO, LW_PIN_NO, LW_PIN_YES };
 
+/* Under `spin-micros: auto`, the mean gap between tasks past which searching costs more CPU than it
+ * saves waiting. A sleeper takes 5 to 50 us to wake. */
+#define LW_AUTO_SPIN_NS LW_US(50)
+
 struct lw_lane_settings {
     char name[LW_LANE_NAME_SIZE];
     unsigned threads; /* 0 for the main lane */
@@ -26,6 +30,7 @@ struct lw_lane_settings {
     bool relaxed_order;
     const lw_pool_backend *pool; /* NULL for the main lane */
     uint64_t spin_ns;
+    bool spin_is_auto;
     enum lw_pin pin;
     char cpu_list[LW_CONFIG_VALUE_SIZE]; /* as written */
     struct lw_thread_settings thread;

@@ -14,6 +14,7 @@ enum lw_value_type {
     LW_VALUE_BYTES,
     LW_VALUE_DURATION,
     LW_VALUE_PATIENCE, /* a duration, or forever */
+    LW_VALUE_SPIN,     /* a duration, or auto */
     LW_VALUE_DRAIN,    /* the same, or auto */
     LW_VALUE_FLAG,
     LW_VALUE_PIN,

@@ -98,6 +98,7 @@ static bool is_auto(const struct lw_setting_row *row, const void *owner)
 {
     const struct lw_lane_settings *lane = owner;
     return (row->type == LW_VALUE_THREADS && lane->threads_are_auto) ||
+           (row->type == LW_VALUE_SPIN && lane->spin_is_auto) ||
            (row->type == LW_VALUE_NICE && !lane->thread.has_nice) ||
            (row->type == LW_VALUE_DRAIN && ((const lw_config *)owner)->drain_is_auto);
 }
@@ -113,6 +114,10 @@ static lw_status store_number_or_auto(const struct assignment *it, void *owner, 
         lane->threads_are_auto = automatic;
     } else if (it->row->type == LW_VALUE_NICE) {
         lane->thread.has_nice = !automatic;
+    } else if (it->row->type == LW_VALUE_SPIN) {
+        lane->spin_is_auto = automatic;
+        if (automatic)
+            lane->spin_ns = LW_AUTO_SPIN_NS;
     } else {
         config->drain_is_auto = automatic;
         if (automatic)
@@ -210,6 +215,7 @@ lw_status lw_value_store(const struct lw_setting_row *row, void *owner, const ch
     switch (row->type) {
     case LW_VALUE_THREADS:
     case LW_VALUE_NICE:
+    case LW_VALUE_SPIN:
     case LW_VALUE_DRAIN:
         return store_number_or_auto(&it, owner, field);
     case LW_VALUE_CPU_LIST:

@@ -39,7 +39,8 @@ static void expect_lane(const struct lw_lane_settings *lane, const char *name, u
     assert_int_equal(lane->block_ns, block_ns);
     assert_ptr_equal(lane->queue, lw_queue_find(NULL, NULL));
     assert_ptr_equal(lane->pool, threads ? lw_pool_find(NULL, NULL) : NULL);
-    assert_int_equal(lane->spin_ns, threads ? LW_US(30) : 0);
+    assert_int_equal(lane->spin_ns, threads ? LW_AUTO_SPIN_NS : 0);
+    assert_int_equal(lane->spin_is_auto, threads != 0);
     assert_int_equal(lane->pin, LW_PIN_AUTO);
 }
 
