@@ -12,7 +12,7 @@
     "call_p50_ns call_p99_ns unit_ns"
 
 /* Settings that are names, and so stay as they are spelt: lanes 1.1 and 1.10 differ. */
-#define NAME_COLUMNS "lane queue pool loop machine title ours peer"
+#define NAME_COLUMNS "lane queue pool loop library machine title ours peer"
 
 /* Settings that a file may lack with no loss: it was measured without them. */
 #define EMPTY_BY_DEFAULT "deadline_ns max_wait_ms"
@@ -105,7 +105,7 @@ bool loader_complete_layout(struct loader *loader, const char *kind, lw_error *e
     while (next_column(&settings, name)) {
         if (!layout_add_setting(layout, name, &at, error))
             return false;
-        layout->backends |= is_listed("queue pool loop", name) ? setting_bit(at) : 0;
+        layout->backends |= is_listed("queue pool loop library", name) ? setting_bit(at) : 0;
     }
 
     const char *const beside[SERIES_FIGURES] = {

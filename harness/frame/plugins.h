@@ -1,5 +1,5 @@
 /* Users' plugins, and the peers: other libraries behind plugins of our own, which are found as
- * FAMILY/NAME.so. The families are "queues", "pools" and "loops". */
+ * FAMILY/NAME.so. The families are "queues", "pools", "loops" and "patterns". */
 #ifndef HARNESS_PLUGINS_H
 #define HARNESS_PLUGINS_H
 

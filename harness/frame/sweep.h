@@ -66,7 +66,7 @@ bool sweep_plan(struct sweep *sweep, const struct arguments *arguments, lw_error
 enum exit_status sweep_run(struct sweep *sweep, const struct arguments *arguments);
 
 /* Runs one repetition of each sweep before the next of any, so that the trials of each are spread
- * over the whole time. Each has arguments of its own, with the same --reps. */
+ * over the whole time. Each has arguments of its own; one with fewer --reps sits rounds out. */
 enum exit_status sweeps_run(struct sweep *sweeps, const struct arguments *arguments, size_t count);
 
 /* Whether any trial has ended, well or badly. */

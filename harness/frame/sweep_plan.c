@@ -58,7 +58,7 @@ static bool settle_cores(struct row *row, lw_error *error)
 static void note_plugins(struct row *row)
 {
     static const char *const columns[][2] = {
-        {"queue", "queues"}, {"pool", "pools"}, {"loop", "loops"}};
+        {"queue", "queues"}, {"pool", "pools"}, {"loop", "loops"}, {"library", "patterns"}};
     char hashes[256] = "", builds[512] = "";
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         const char *family = columns[i][1];

@@ -66,6 +66,7 @@ struct run {
     struct progress *progress;
     struct csv_writer csv; /* its path is NULL without --csv */
     unsigned short random[3];
+    uint64_t reps_done;
 };
 
 static void show_progress(const struct progress *progress, const char *label)
@@ -253,14 +254,18 @@ enum exit_status sweeps_run(struct sweep *sweeps, const struct arguments *argume
     struct progress progress = {.began = lw_now()};
     struct run *runs = must(calloc(count, sizeof *runs));
     enum exit_status status = EXIT_OK;
+    uint64_t rounds = 0;
     for (size_t i = 0; i < count && status == EXIT_OK; i++) {
+        uint64_t reps = argument_number(&arguments[i], "reps");
+        rounds = reps > rounds ? reps : rounds;
         runs[i] = (struct run){&sweeps[i], &arguments[i], .progress = &progress};
         status = begin(&runs[i]);
     }
     interrupts_hold(true);
-    for (uint64_t rep = 1; rep <= argument_number(arguments, "reps"); rep++)
+    for (uint64_t round = 0; round < rounds; round++)
         for (size_t i = 0; i < count && status <= EXIT_FAILED; i++)
-            status = worse_status(status, run_repetition(&runs[i], rep));
+            if (runs[i].reps_done * rounds <= round * argument_number(&arguments[i], "reps"))
+                status = worse_status(status, run_repetition(&runs[i], ++runs[i].reps_done));
     progress_clear();
     interrupts_hold(false);
     for (size_t i = 0; i < count; i++)

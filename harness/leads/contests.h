@@ -15,18 +15,23 @@ struct arena {
 
 enum rivals {
     RIVALS_ALL,       /* every other contender */
+    RIVALS_C,         /* the pools that a program in C or C++ can use */
+    RIVALS_SLEEPING,  /* the pools whose idle workers do not spin */
     RIVALS_LOCK_FREE, /* the queues that are lock-free and FIFO */
-    RIVALS_RELAXED    /* the queues that are not FIFO */
+    RIVALS_RELAXED,   /* the queues that are not FIFO */
+    RIVALS_CAPACITY,  /* none: the goal's amount is the most that its workers can do */
+    RIVALS_LIMIT      /* none: the goal's amount is what it may cost */
 };
 
 /* One row of the table. The best of the rivals counts. */
 struct goal {
     const char *name, *title;
-    const char *figure; /* a rate is better higher, and a time lower */
+    const char *figure; /* a rate is better higher, and anything else lower */
     enum unit unit;
-    double target; /* 0 for none */
+    double target; /* 0 for none, or for the lead at which our figure is the amount */
     enum rivals rivals;
     const char *ours; /* NULL for the default, or a plugin in its place */
+    double amount;
 };
 
 #define MOST_GOALS 3
@@ -36,10 +41,12 @@ struct contest {
     const char *name;
     const struct arena *arena;
     const char *options;
-    const char *contenders; /* besides the default, as a list for the arena's key */
+    const char *contenders; /* besides the default, as a list for the arena's key; NULL for none */
     const char *bound;      /* NULL, or one of them that does less, and so is shown but not raced */
     struct goal goals[MOST_GOALS];
     bool has_no_pool, has_no_queue; /* for a plugin to take the place of */
+    bool is_slow;                   /* it gets half of the repetitions */
+    bool is_either_or; /* it is enough to meet the first goal, or else all the others */
 };
 
 /* Ends with {0}. */

@@ -31,8 +31,8 @@ static bool is_ours(const struct race *race, const struct sweep_case *measured)
     const char *pool = race->entrant.pool ? race->entrant.pool : lw_pool_find(NULL, NULL)->name;
     if (race->goal->ours)
         return !strcmp(name_in(race, measured), race->goal->ours);
-    if (!strcmp(race->contest->arena->key, "loop"))
-        return row_is(row, "loop", "laneway");
+    if (!is_listed(row->columns, "queue"))
+        return !strcmp(name_in(race, measured), "laneway");
     return row_is(row, "queue", queue) &&
            (!is_lane(race) || row_is(row, "pool", pool) || row_is(row, "pool", ""));
 }
@@ -42,12 +42,23 @@ static bool is_bound(const struct race *race, const struct sweep_case *measured)
     return race->contest->bound && !strcmp(name_in(race, measured), race->contest->bound);
 }
 
+static bool has_no_rivals(const struct goal *goal)
+{
+    return goal->rivals == RIVALS_CAPACITY || goal->rivals == RIVALS_LIMIT;
+}
+
 static bool is_rival(const struct race *race, const struct sweep_case *measured)
 {
     if (is_ours(race, measured) || is_bound(race, measured))
         return false;
     if (race->goal->rivals == RIVALS_ALL)
         return true;
+    if (has_no_rivals(race->goal))
+        return false;
+    if (race->goal->rivals == RIVALS_C)
+        return !is_listed("crossbeam rayon tokio", name_in(race, measured));
+    if (race->goal->rivals == RIVALS_SLEEPING)
+        return is_listed("asio glib libuv tokio", name_in(race, measured));
     const lw_queue_backend *queue = lw_queue_find(name_in(race, measured), NULL);
     return race->goal->rivals == RIVALS_RELAXED
                ? queue->order != LW_ORDER_FIFO
@@ -78,7 +89,7 @@ static const struct sweep_case *best_of(const struct race *race, side *belongs,
     for (size_t i = 0; i < race->sweep->case_count; i++) {
         const struct sweep_case *next = &race->sweep->cases[i];
         double score = sweep_median_at(next, race->goal->figure, distance) *
-                       (race->goal->unit == UNIT_NS ? -1 : 1);
+                       (race->goal->unit == UNIT_RATE ? 1 : -1);
         if (belongs(race, next) && !next->failure && score > best_score) {
             best = next;
             best_score = score;
@@ -112,14 +123,19 @@ struct distances race_distances(const struct race *race)
     return kept.count ? kept : (struct distances){{all.at[best]}, 1};
 }
 
-static struct estimate ratio_of(const struct sweep_case *over, const struct sweep_case *under,
-                                const char *figure, struct distance distance)
+/* With no rival, the goal's amount stands for each of a rival's trials. */
+static struct estimate lead_of(const struct goal *goal, const struct sweep_case *ours,
+                               const struct sweep_case *rival, struct distance distance)
 {
-    double *above, *below;
-    struct estimate ratio = stats_ratio(sweep_sample(over, figure, distance, &above),
-                                        sweep_sample(under, figure, distance, &below));
-    free(above);
-    free(below);
+    double *our_values, *their_values;
+    struct sample our = sweep_sample(ours, goal->figure, distance, &our_values);
+    struct sample their = sweep_sample(rival ? rival : ours, goal->figure, distance, &their_values);
+    for (size_t i = 0; !rival && i < their.count; i++)
+        their_values[i] = goal->amount;
+    struct estimate ratio =
+        goal->unit == UNIT_RATE ? stats_ratio(our, their) : stats_ratio(their, our);
+    free(our_values);
+    free(their_values);
     return stats_second_run(ratio, USUAL_DRIFT);
 }
 
@@ -175,7 +191,7 @@ static void describe_field(const struct race *race, struct distance distance, st
             add_to_list(rivals, sizeof rivals, ", ", "%s", display_name(race, next));
     }
     const char *family = race->contest->arena->family;
-    for (size_t i = 0; missing_peer(family, i); i++)
+    for (size_t i = 0; race->contest->contenders && missing_peer(family, i); i++)
         add_to_list(missing, sizeof missing, ", ", "%s (not built)", missing_peer(family, i));
     row_set_text(row, "rivals", rivals);
     row_set_text(row, "missing", missing);
@@ -187,7 +203,7 @@ static void describe_field(const struct race *race, struct distance distance, st
     }
 }
 
-void race_judge(const struct race *race, struct distance distance, struct row *row)
+static void judge_goal(const struct race *race, struct distance distance, struct row *row)
 {
     const struct goal *goal = race->goal;
     const struct sweep_case *ours = best_of(race, is_ours, distance);
@@ -202,14 +218,49 @@ void race_judge(const struct race *race, struct distance distance, struct row *r
     describe_side(race, ours, distance, "ours", row);
     row_set_count(row, "reps", sweep_trials_at(ours, distance));
     row_set_count(row, "cores", row_count(&ours->row, "cores"));
-    if (!rival)
+    if (rival) {
+        describe_side(race, rival, distance, "peer", row);
+        row_set_count(row, "peer_reps", sweep_trials_at(rival, distance));
+    } else if (has_no_rivals(goal)) {
+        row_set_text(row, "peer", goal->rivals == RIVALS_CAPACITY ? "capacity" : "limit");
+        row_set_real(row, "peer_value", goal->amount);
+    } else {
         return;
-    describe_side(race, rival, distance, "peer", row);
-    row_set_count(row, "peer_reps", sweep_trials_at(rival, distance));
-    struct estimate lead = goal->unit == UNIT_NS ? ratio_of(rival, ours, goal->figure, distance)
-                                                 : ratio_of(ours, rival, goal->figure, distance);
+    }
+    if (!target && goal->amount) {
+        target = row_real(row, "peer_value") / goal->amount;
+        row_set_real(row, "target", target);
+    }
+    struct estimate lead = lead_of(goal, ours, rival, distance);
     row_set_real(row, "lead", lead.value);
     row_set_real(row, "low", lead.low);
     row_set_real(row, "high", lead.high);
     row_set_text(row, "verdict", verdict(lead, target));
+}
+
+static bool is_met(struct race race, size_t goal, struct distance distance)
+{
+    struct row row = {.columns = LEAD_COLUMNS};
+    race.goal = &race.contest->goals[goal];
+    judge_goal(&race, distance, &row);
+    return !strncmp(row_text(&row, "verdict"), "met", 3);
+}
+
+static bool is_met_the_other_way(const struct race *race, struct distance distance)
+{
+    const struct goal *goals = race->contest->goals;
+    if (race->goal != goals)
+        return is_met(*race, 0, distance);
+    for (size_t i = 1; i < MOST_GOALS && goals[i].name; i++)
+        if (!is_met(*race, i, distance))
+            return false;
+    return true;
+}
+
+void race_judge(const struct race *race, struct distance distance, struct row *row)
+{
+    judge_goal(race, distance, row);
+    if (race->contest->is_either_or && !strncmp(row_text(row, "verdict"), "missed", 6) &&
+        is_met_the_other_way(race, distance))
+        row_set_text(row, "verdict", "not needed");
 }

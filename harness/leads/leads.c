@@ -17,6 +17,7 @@ static const struct option_spec options[] = {
     {"cores", "N", "confine each trial to this many cores", OPTION_COUNT, .fallback = "all",
      .least = 1, .keyword = "all"},
     {"seed", "N", "seeds the order of trials", OPTION_COUNT, .fallback = "1", .most = UINT32_MAX},
+    {"alone", NULL, "run only Laneway's side, as when tuning it", .kind = OPTION_FLAG},
     {"details", NULL, "show every contender's figures too", .kind = OPTION_FLAG},
     {"commands", NULL, "show the command behind each row, and run nothing", .kind = OPTION_FLAG},
     {"summary", "FILE", "write the table as CSV", .kind = OPTION_TEXT},
@@ -61,7 +62,7 @@ static bool has_wanted_goal(const struct contest *contest, const struct argument
 
 static bool is_a_row(const char *start)
 {
-    char known[1536] = "";
+    char known[2048] = "";
     for (const struct contest *contest = contests; contest->name; contest++)
         for (size_t i = 0; i < MOST_GOALS && contest->goals[i].name; i++) {
             if (starts_with(contest->goals[i].name, start))
@@ -101,7 +102,7 @@ static void words_free(struct words *words)
 }
 
 /* A plugin's queue is among "all" the bare queues. In a lane it runs beside the default. */
-static void add_contenders(struct words *words, const struct contest *contest)
+static void add_contenders(struct words *words, const struct contest *contest, bool is_alone)
 {
     const struct arena *arena = contest->arena;
     bool is_lane = !strcmp(arena->command, "lane");
@@ -109,7 +110,12 @@ static void add_contenders(struct words *words, const struct contest *contest)
     if (strcmp(arena->key, "queue") != 0)
         add_to_list(list, sizeof list, ",", "%s",
                     is_lane ? lw_pool_find(NULL, NULL)->name : "laneway");
-    add_to_list(list, sizeof list, ",", "%s", contest->contenders);
+    else if (is_alone)
+        add_to_list(list, sizeof list, ",", "%s",
+                    entrant_in(contest).queue ? entrant_in(contest).queue
+                                              : lw_queue_find(NULL, NULL)->name);
+    if (contest->contenders && !is_alone)
+        add_to_list(list, sizeof list, ",", "%s", contest->contenders);
     add_option(words, arena->key, list);
     struct entrant entrant = entrant_in(contest);
     if (entrant.pool)
@@ -127,8 +133,10 @@ static struct words words_for(const struct contest *contest, const struct argume
     char word[COLUMN_NAME_SIZE];
     for (const char *rest = contest->options; next_column(&rest, word);)
         add_word(&words, word);
-    add_contenders(&words, contest);
-    add_option(&words, "reps", argument_text(arguments, "reps"));
+    add_contenders(&words, contest, argument_given(arguments, "alone"));
+    unsigned reps = (unsigned)argument_number(arguments, "reps");
+    (void)snprintf(word, sizeof word, "%u", contest->is_slow ? (reps + 1) / 2 : reps);
+    add_option(&words, "reps", word);
     static const char *const passed_on[] = {"cores", "seed", "retries"};
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         if (argument_given(arguments, passed_on[i]))
@@ -326,7 +334,7 @@ static enum exit_status run_meeting(struct meeting *meeting, const struct argume
     for (size_t i = 0; i < meeting->count; i++) {
         char command[4096];
         describe_command(meeting->contests[i], arguments, command, sizeof command);
-        printf("%-15s %s\n", meeting->contests[i]->name, command);
+        printf("%-16s %s\n", meeting->contests[i]->name, command);
     }
     return EXIT_OK;
 }

@@ -50,15 +50,15 @@ static void list_pools(void)
 
 static void list_peers(void)
 {
-    static const char *const families[] = {"queues", "pools", "loops"};
+    static const char *const families[] = {"queues", "pools", "loops", "patterns"};
     printf("\nPeers (other libraries, measured for comparison)\n");
     for (size_t family = 0; family < COUNT_OF(families); family++) {
-        printf("  %-7s", families[family]);
+        printf("  %-8s", families[family]);
         for (size_t i = 0; peer_name(families[family], i); i++)
             printf(" %s", peer_name(families[family], i));
         printf("%s\n", peer_name(families[family], 0) ? "" : " none built");
         for (size_t i = 0; missing_peer(families[family], i); i++)
-            printf("%10s%s is missing: it needs %s\n", "", missing_peer(families[family], i),
+            printf("%11s%s is missing: it needs %s\n", "", missing_peer(families[family], i),
                    peer_package(families[family], missing_peer(families[family], i)));
     }
 }

@@ -17,7 +17,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* A trial times at least this many calls, unless they have taken long enough to be steady. */
 enum { FEWEST_SAMPLES = 3 };
+#define LONG_ENOUGH_NS LW_MS(200)
 
 static void *laneway_open(unsigned threads)
 {
@@ -151,7 +153,9 @@ static uint64_t call_for(struct bench *bench, uint64_t ns, unsigned fewest_sampl
     uint64_t spent = 0;
     uint64_t now = lw_ticks();
     uint64_t end = now + (uint64_t)((double)ns / lw_ns_per_tick());
-    for (uint64_t samples = 0; now < end || samples < fewest_samples; samples++) {
+    uint64_t long_enough = (uint64_t)((double)LONG_ENOUGH_NS / lw_ns_per_tick());
+    for (uint64_t samples = 0; now < end || (samples < fewest_samples && spent < long_enough);
+         samples++) {
         if (kind && kind->set_up)
             kind->set_up(&bench->tree);
         if (bench->gap_ns)
@@ -291,7 +295,7 @@ const struct command scatter_command = {
                "  clustered  nearly all of the cost in the first sixteenth\n"
                "  memory     one scattered read from 128 MiB\n"
                "  varying    heavy in every eighth call, and otherwise cheap\n"
-               "Work that makes work, for laneway, plain, tbb and openmp-tasks:\n"
+               "Work that makes work, for laneway, plain, tbb, rayon and openmp-tasks:\n"
                "  fib        a join for each item, with no cut-off; 317810 items are fib(27)\n"
                "  quicksort  of random 32-bit keys, forking above 2,048 of them\n"
                "  unbalanced a lopsided tree of joins, with a heavy item at each leaf\n"

@@ -330,7 +330,7 @@ TEST(a_peer_that_was_not_built_is_named)
     assert_said("left out: asio (libboost-dev)");
     shell(EXIT_USAGE, "alone/bin/harness --pool glib");
     assert_said("\"glib\" was not built; it needs libglib2.0-dev");
-    shell(0, "for peer in $(\"$H\" list | sed -nE 's/^  (queues|pools|loops) +//p' | "
+    shell(0, "for peer in $(\"$H\" list | sed -nE 's/^  (queues|pools|loops|patterns) +//p' | "
              "grep -v 'none built'); do alone/bin/harness list | grep -q \" $peer is missing\" || "
              "{ echo $peer is not among the known peers; exit 1; }; done");
 }
@@ -351,17 +351,33 @@ TEST(a_lead_is_the_ratio_of_its_two_figures)
     assert_string_equal(cell(0, "verdict"), ratio >= 0.95 ? "met?" : "missed?");
 }
 
+TEST(a_row_with_no_rival_is_set_against_its_limit)
+{
+    shell(0, "\"$H\" leads idle-time --cores 1 --reps 1 --retries 0 --summary out.csv");
+    assert_int_equal(read_rows(), 1);
+    assert_string_equal(cell(0, "peer"), "limit");
+    double ratio = 1e6 / strtod(cell(0, "ours_value"), NULL);
+    assert_float_equal(strtod(cell(0, "lead"), NULL) / ratio, 1, 0.01);
+}
+
+TEST(a_slow_row_gets_half_of_the_repetitions)
+{
+    shell(0,
+          "\"$H\" leads loop-1m-skewed idle --alone --cores 1 --reps 3 --retries 0 --trials . && "
+          "test $(wc -l <loop-1m-skewed.csv) = 3 && test $(wc -l <idle.csv) = 4");
+}
+
 TEST(a_plugin_takes_laneways_place_in_the_leads)
 {
     shell(0, "\"$H\" leads post-1x1 queue-1+1 sharded loop --cores 1 --reps 1 --retries 0 "
              "--summary out.csv --trials ." WITH_PLUGIN "&& grep -q ,mine, post-1x1.csv");
-    assert_int_equal(read_rows(), 2);
-    for (size_t row = 0; row < 2; row++) {
+    assert_int_equal(read_rows(), 3);
+    for (size_t row = 0; row < 3; row++) {
         assert_string_equal(cell(row, "ours"), "mine");
-        assert_non_null(strstr(cell(row, "rivals"), row ? "ring" : "laneway"));
+        assert_non_null(strstr(cell(row, "rivals"), row ? "laneway" : "ring"));
         assert_non_null(strstr(cell(row, "command"), "--plugin"));
     }
-    assert_string_equal(cell(0, "bound"), "plain");
+    assert_string_equal(cell(1, "bound"), "plain");
     shell(EXIT_USAGE, "\"$H\" leads loop" WITH_PLUGIN);
 }
 
@@ -395,6 +411,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_limit_on_the_wait_is_an_axis_that_overrides_the_configuration),
         cmocka_unit_test(a_peer_that_was_not_built_is_named),
         cmocka_unit_test(a_lead_is_the_ratio_of_its_two_figures),
+        cmocka_unit_test(a_row_with_no_rival_is_set_against_its_limit),
+        cmocka_unit_test(a_slow_row_gets_half_of_the_repetitions),
         cmocka_unit_test(a_plugin_takes_laneways_place_in_the_leads),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);

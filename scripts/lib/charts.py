@@ -14,7 +14,7 @@ from cases import Case, Refusal, at_one_distance, grouped, label, printable, val
 from drawing import (BOUND, COLOURS, SHORT_CAVEATS, Wishes, count_text, footnote, literal,
                      mark_axis, share_text, time_text)
 
-BACKENDS = ("queue", "pool", "loop")
+BACKENDS = ("queue", "pool", "loop", "library")
 PARAMETER = "param_"
 PERCENTILES = {"p50": "50", "p90": "90", "p95": "95", "p99": "99", "p999": "99.9"}
 CHARTED = "tasks_per_s ops_per_s successes_per_s loss slowest_share rank_error_mean".split() + [

@@ -15,7 +15,8 @@ foreach(crate crossbeam-channel-0.5 rayon-1 tokio-1)
 endforeach()
 
 # Cargo writes beside its manifest, so it works on a copy.
-set(sources Cargo.toml crossbeam.rs rayon.rs rayon_loop.rs target.rs tokio.rs)
+set(sources Cargo.toml crossbeam.rs crossbeam_patterns.rs rayon.rs rayon_loop.rs rayon_patterns.rs
+            target.rs tokio.rs tokio_patterns.rs workload.rs)
 foreach(source ${sources})
   configure_file(${source} ${source} COPYONLY)
 endforeach()
@@ -37,9 +38,10 @@ macro(rust_peer family name example)
   endif()
 endmacro()
 rust_peer(loops rayon rayon_loop)
-rust_peer(pools crossbeam crossbeam)
-rust_peer(pools rayon rayon)
-rust_peer(pools tokio tokio)
+foreach(library crossbeam rayon tokio)
+  rust_peer(patterns ${library} ${library})
+  rust_peer(pools ${library} ${library})
+endforeach()
 
 add_custom_command(
   OUTPUT ${peers_made}

@@ -1,7 +1,9 @@
 //! rayon: tasks spawned on a pool from outside it.
+mod rayon_patterns;
 mod target;
+mod workload;
 use rayon::prelude::*;
-use target::{run, target, Job, Target, Ticket};
+use target::{answer, run, target, Job, Target, Ticket};
 
 struct Pool(rayon::ThreadPool);
 
@@ -23,4 +25,29 @@ pub extern "C" fn peer_post(threads: u32) -> Target {
     let builder = rayon::ThreadPoolBuilder::new().stack_size(256 << 20);
     let pool = builder.num_threads(threads as usize).build();
     target(Pool(pool.expect("cannot start rayon")))
+}
+
+struct Submit(rayon::ThreadPool);
+
+/// The caller sleeps until the pool has every result.
+impl Job for Submit {
+    fn post(&self, ticket: Ticket) {
+        assert_eq!(self.0.install(|| answer(ticket)), ticket);
+    }
+
+    fn post_batch(&self, tickets: &[Ticket]) {
+        let mut results = vec![0; tickets.len()];
+        self.0.in_place_scope(|scope| {
+            for (result, &ticket) in results.iter_mut().zip(tickets) {
+                scope.spawn(move |_| *result = answer(ticket));
+            }
+        });
+        assert_eq!(results, tickets);
+    }
+}
+
+#[no_mangle]
+pub extern "C" fn peer_submit(threads: u32) -> Target {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads as usize).build();
+    target(Submit(pool.expect("cannot start rayon")))
 }

@@ -22,6 +22,12 @@ pub fn run(ticket: Ticket) {
     unsafe { lw_load_task(ticket) }
 }
 
+/// A task with a result.
+pub fn answer(ticket: Ticket) -> Ticket {
+    run(ticket);
+    ticket
+}
+
 /// A job. Producers call it from several threads at once.
 pub trait Job: Sync + 'static {
     fn post(&self, ticket: Ticket);

@@ -1,5 +1,7 @@
 //! tokio: tasks spawned on a runtime from outside it.
 mod target;
+mod tokio_patterns;
+mod workload;
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU32, Ordering};
