@@ -39,7 +39,7 @@ void lw_entry_refuse(lw_lane *lane, const lw_entry *entry, struct lw_worklist *l
         lw_entry_free_arg(lane, entry);
         return;
     }
-    lw_store(&task->origin, &lw_refused, LW_RELAXED);
+    lw_job_refuse(task);
     task->kind->drop(task, LW_CANCELLED, list);
 }
 

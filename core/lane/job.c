@@ -2,7 +2,8 @@
 #include "lane/internal.h"
 
 struct job {
-    struct lw_origin origin;
+    struct lw_origin origin, refusal;
+    lw_lane *strand; /* where it began, or NULL */
     LW_ATOMIC(size_t) refs;
     struct lw_latch latch;
     LW_ATOMIC(size_t) waiting; /* submits; written under the latch */
@@ -15,20 +16,29 @@ struct lw_origin lw_refused;
 
 static struct job *job_of(struct lw_origin *origin)
 {
-    return origin && origin->is_on_heap ? LW_CONTAINER(origin, struct job, origin) : NULL;
+    if (!origin || !origin->is_on_heap)
+        return NULL;
+    return origin->lane ? LW_CONTAINER(origin, struct job, origin)
+                        : LW_CONTAINER(origin, struct job, refusal);
+}
+
+lw_lane *lw_task_origin_strand(struct lw_task *task)
+{
+    struct lw_origin *origin = lw_task_origin(task);
+    return job_of(origin) && origin->lane ? job_of(origin)->strand : NULL;
 }
 
 void lw_job_unref(struct lw_origin *job)
 {
-    struct job *whole = LW_CONTAINER(job, struct job, origin);
+    struct job *whole = job_of(job);
     /* Acq_rel: pairs with every other unref, so the last sees all use of the job. Unmodelled: no
      * check has a last unref that the hand-over of a Later has not ordered too. */
     if (lw_fetch_sub(&whole->refs, 1, LW_ACQ_REL) != 1)
         return;
     LW_CHECK(!whole->held_back.first && !lw_load(&whole->waiting, LW_RELAXED));
-    struct lw_domain *domain = lw_lane_domain(job->lane);
+    lw_lane *named = whole->strand ? whole->strand : whole->origin.lane;
     lw_block_free(whole, LW_SMALL_BLOCK);
-    lw_domain_unref(domain);
+    lw_lane_unref(named);
 }
 
 void lw_job_begin(struct lw_task *task)
@@ -47,12 +57,18 @@ void lw_job_inherit_slowly(struct lw_task *task, struct lw_origin *theirs, bool 
     /* Past its lane's limit, what follows an evicted job stays accepted work, and so bounded. */
     bool is_overruled = refusal_too && !theirs->lane &&
                         !(lw_task_has_lane(task) && lw_lane_is_full_of_refusals(task->lane));
-    bool is_news = theirs->is_on_heap || !is_admitted(mine) || is_overruled;
-    if (job_of(mine) || !is_news)
+    struct job *job = job_of(mine);
+    bool is_news = job ? (theirs->lane ? !mine->lane : is_overruled && theirs == &job->refusal)
+                       : (theirs->is_on_heap && theirs->lane) || !is_admitted(mine) || is_overruled;
+    if (!is_news)
         return;
-    if (theirs->is_on_heap)
+    if (job)
+        theirs = theirs->lane ? &job->origin : &job->refusal;
+    else if (!theirs->lane)
+        theirs = &lw_refused;
+    else if (theirs->is_on_heap)
         lw_fetch_add(&job_of(theirs)->refs, 1, LW_RELAXED);
-    else if (theirs->lane && lw_lane_domain(theirs->lane) != lw_task_domain(task))
+    else if (lw_lane_domain(theirs->lane) != lw_task_domain(task))
         theirs = lw_task_has_lane(task) ? &lw_lane_root(task->lane)->origin : NULL;
     /* Release: passes on what lw_task_origin() acquired. Unmodelled: in every check, the thread
      * that reads it is ordered after the job's making by some other hand-over too. */
@@ -61,22 +77,41 @@ void lw_job_inherit_slowly(struct lw_task *task, struct lw_origin *theirs, bool 
 
 /* The items of a parallel loop may do this for one leader at once. Without memory the job goes on
  * as it was, only not slowed. */
-static void move_to_heap(struct lw_task *leader, lw_lane *lane)
+static void move_to_heap(struct lw_task *leader, lw_lane *named)
 {
     struct lw_origin *before = lw_task_origin(leader);
     struct job *job = job_of(before) ? NULL : lw_block_alloc(LW_SMALL_BLOCK);
     if (!job)
         return;
-    *job = (struct job){.origin = {lane, true}, .refs = 1};
-    lw_domain_ref(lw_lane_domain(lane));
+    *job = (struct job){.origin = {lw_lane_root(named), true},
+                        .refusal = {NULL, true},
+                        .strand = lw_lane_strand(named) ? named : NULL,
+                        .refs = 1};
+    lw_lane_ref(named);
     /* Release: pairs with lw_task_origin(). Unmodelled: as in lw_job_inherit_slowly(). */
     if (!lw_cas(&leader->origin, &before, &job->origin, LW_RELEASE, LW_RELAXED))
         lw_job_unref(&job->origin);
 }
 
-void lw_job_adopt(struct lw_task *leader, lw_lane *lane)
+void lw_job_note_strand(struct lw_task *task)
 {
-    move_to_heap(leader, lane);
+    move_to_heap(task, task->lane);
+}
+
+void lw_job_refuse(struct lw_task *task)
+{
+    struct job *job = job_of(lw_task_origin(task));
+    /* Release: as in lw_job_inherit_slowly(). Unmodelled: as there. */
+    lw_store(&task->origin, job ? &job->refusal : &lw_refused, LW_RELEASE);
+}
+
+void lw_job_adopt(struct lw_task *leader, lw_lane *named)
+{
+    struct job *job = job_of(lw_task_origin(leader));
+    if (job)
+        lw_job_inherit_slowly(leader, &job->origin, false);
+    else
+        move_to_heap(leader, named);
 }
 
 void lw_job_join(struct lw_task *task, struct lw_task *leader)

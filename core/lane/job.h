@@ -3,10 +3,11 @@
  *     NULL               no lane has admitted its chain yet
  *     lw_refused         a lane refused or dropped it, so what follows presses on nothing
  *     a lane's own       admitted there, and nothing else need be known
- *     one on the heap    as that, for a job that has rounds, or submits that wait for room
+ *     one on the heap    as that, for a job that began on a strand, has rounds, or has submits
+ *                        that wait for room; it has a twin, for when the job is refused
  *
- * An origin on the heap is never replaced, so a task's origin can be copied without a lock. A
- * lane's own is given only to tasks of the same domain, which keep it alive. */
+ * A task never leaves a job on the heap, so its origin can be copied without a lock. A lane's own
+ * is given only to tasks of the same domain, which keep it alive. */
 #ifndef LW_LANE_JOB_H
 #define LW_LANE_JOB_H
 
@@ -15,7 +16,7 @@
 #include "lane/task.h"
 
 struct lw_origin {
-    lw_lane *lane; /* where the job began; NULL in lw_refused */
+    lw_lane *lane; /* where the job began; NULL if it was refused */
     bool is_on_heap;
 };
 
@@ -36,8 +37,12 @@ static inline lw_lane *lw_task_origin_lane(struct lw_task *task)
 
 static inline bool lw_task_is_refused(struct lw_task *task)
 {
-    return lw_task_origin(task) == &lw_refused;
+    struct lw_origin *origin = lw_task_origin(task);
+    return origin && !origin->lane;
 }
+
+/* The strand on which its job began, or NULL. The task keeps it alive. */
+lw_lane *lw_task_origin_strand(struct lw_task *task);
 
 /* It uses no room anywhere, and presses on nothing. */
 static inline bool lw_task_is_weightless(struct lw_task *task)
@@ -89,8 +94,12 @@ static inline void lw_job_forget(struct lw_task *task)
 
 /* The rest is for the lane. */
 
-/* The leader's chain, which no lane had admitted, has begun its job at lane. */
-void lw_job_adopt(struct lw_task *leader, lw_lane *lane);
+/* For a task that has just begun a job on a strand, and that stages may follow. */
+void lw_job_note_strand(struct lw_task *task);
+/* The policy has refused or dropped the task that begins the job. */
+void lw_job_refuse(struct lw_task *task);
+/* The leader's chain, which no lane had admitted, has begun its job at a lane or strand. */
+void lw_job_adopt(struct lw_task *leader, lw_lane *named);
 /* Before a submit that slows its job is listed: the job must be on the heap to count it. */
 void lw_job_prepare_to_wait(struct lw_task *task);
 void lw_job_submit_waits(struct lw_task *task);

@@ -249,6 +249,8 @@ lw_status lw_task_offer(struct lw_task *task, bool may_apply_policy, struct lw_w
         return LW_CLOSED;
     task->flags |= LW_TASK_BEGINS_JOB;
     lw_job_begin(task);
+    if (lw_unlikely(lw_lane_strand(task->lane)) && task->kind->cancel)
+        lw_job_note_strand(task);
     lw_status status =
         lw_offer_make(&(struct lw_offer){.lane = lw_lane_root(task->lane),
                                          .strand = lw_lane_strand(task->lane) ? task->lane : NULL,
@@ -257,7 +259,7 @@ lw_status lw_task_offer(struct lw_task *task, bool may_apply_policy, struct lw_w
                                          .may_apply_policy = may_apply_policy,
                                          .list = list});
     if (lw_unlikely(status != LW_OK))
-        lw_store(&task->origin, &lw_refused, LW_RELAXED);
+        lw_job_refuse(task);
     return status;
 }
 
@@ -272,8 +274,9 @@ lw_status lw_task_submit(struct lw_task *task, bool may_be_repost, struct lw_wor
     }
     if (may_be_repost && lw_unlikely(lw_lane_takes_repost(lane, (uintptr_t)task->fn.run)))
         return lw_lane_accept_repost(task, list);
+    lw_lane *named = task->lane;
     lw_status status = lw_task_offer(task, true, list);
     if (leader && status == LW_OK)
-        lw_job_adopt(leader, lane);
+        lw_job_adopt(leader, named);
     return status;
 }
