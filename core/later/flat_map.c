@@ -36,6 +36,12 @@ static bool is_stray(struct lw_link *link)
     return link != &flat_map->follower.input && link != &flat_map->inner;
 }
 
+static void cancel_if_unwanted(lw_later *later)
+{
+    if (!lw_dependents_in(lw_later_state(later)))
+        (void)lw_cancel(later);
+}
+
 void lw_later_let_stray(lw_later *later)
 {
     struct lw_task *leader = lw_job_leader();
@@ -44,12 +50,16 @@ void lw_later_let_stray(lw_later *later)
         return;
     }
     struct flat_map *flat_map = flat_map_of(lw_later_of(leader));
-    if (lw_fetch_add(&flat_map->strays, 1, LW_RELAXED) == 0)
-        lw_later_add_hold(lw_later_of(leader));
     struct lw_link *link = lw_exchange(&flat_map->has_had_stray, true, LW_RELAXED)
                                ? malloc(sizeof *link)
                                : &flat_map->first_stray;
-    /* With no way to learn of its end, what was lent is never freed. */
+    /* With no way to learn of its end, we stop it now. If it is running, or is somebody else's too,
+     * what was lent can never be freed. */
+    if (!link && lw_later_has_one_ref(later))
+        cancel_if_unwanted(later);
+    if ((link || lw_later_state(later) & LW_UNSTOPPED) &&
+        lw_fetch_add(&flat_map->strays, 1, LW_RELAXED) == 0)
+        lw_later_add_hold(lw_later_of(leader));
     if (!link) {
         lw_unref(later);
         return;
@@ -58,6 +68,12 @@ void lw_later_let_stray(lw_later *later)
     lw_link_init(link, later, lw_later_of(leader));
     lw_link_subscribe(link, &list);
     lw_worklist_run(&list);
+}
+
+void lw_later_give_up(lw_later *later)
+{
+    cancel_if_unwanted(later);
+    lw_later_let_stray(later);
 }
 
 static void retire_flat_map_link(struct lw_link *link, struct lw_worklist *list)
@@ -141,7 +157,12 @@ static bool would_follow_itself(lw_later *later, lw_later *inner, struct lw_work
     lw_fetch_or(&later->state, LW_SHOWS_INNER, LW_SEQ_CST);
     struct cycle_search cycle = {
         {.visit = look_for_self, .list = list, .visits_left = LONGEST_CYCLE}, later};
-    return lw_later_search(inner, NULL, &cycle.search);
+    if (lw_later_search(inner, NULL, &cycle.search))
+        return true;
+    /* A cancel settles the whole ring, but each Later in it would wait for the next to stop. */
+    cycle.search.enters_settled = true;
+    cycle.search.visits_left = LONGEST_CYCLE;
+    return lw_later_is_claimed(later) && lw_later_search(inner, NULL, &cycle.search);
 }
 
 /* False if it has been claimed. Either way it gains added_hold. */

@@ -369,6 +369,9 @@ bool lw_stage_take_input(struct lw_task *task, lw_result *out);
  * function is running, what that lends stays until the Later's work has stopped. */
 void lw_later_let_stray(lw_later *later);
 
+/* The same, having cancelled it unless a stage or a thread is waiting for it. */
+void lw_later_give_up(lw_later *later);
+
 /* await.c */
 
 void lw_later_wake_waiters(const lw_later *later);
@@ -385,6 +388,7 @@ struct lw_search {
     struct lw_worklist *list;
     long visits_left;
     bool heeds_alternatives; /* behind an lw_any it must find something in every live source */
+    bool enters_settled;     /* it also visits those that have settled and not stopped */
     const lw_later **memo;   /* the search's own */
 };
 

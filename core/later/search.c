@@ -13,15 +13,24 @@ enum {
     MOST_HOLDS_FOR_A_SEARCH = LW_MOST_HOLDS - 5
 };
 
-/* An owner may be releasing the sources, which have settled in any case. */
-static bool hold_for_search(lw_later *later, uint64_t *state)
+/* An owner may be releasing the sources, which have settled in any case. So may a publisher that
+ * has the only hold. */
+static bool shows_its_sources(const struct lw_search *search, uint64_t state)
+{
+    if (!(state & LW_CLAIMED))
+        return (state & (LW_OWNED | LW_SHOWS_INNER)) != LW_OWNED &&
+               !(state & (LW_IN_FIFO | LW_ON_LIST));
+    return search->enters_settled && !(state & LW_FORCED && state & LW_OWNED) &&
+           lw_holds_in(state) > (state & LW_PUBLISHED ? 0 : 1);
+}
+
+static bool hold_for_search(const struct lw_search *search, lw_later *later, uint64_t *state)
 {
     for (unsigned attempts = 0;;) {
         /* Acquire: pairs with begin_following(), which comes after the inner link is set. Seq_cst:
          * as there. Unmodelled: as there. */
         *state = lw_load(&later->state, LW_SEQ_CST);
-        if (*state & LW_CLAIMED || (*state & (LW_OWNED | LW_SHOWS_INNER)) == LW_OWNED ||
-            *state & (LW_IN_FIFO | LW_ON_LIST))
+        if (!shows_its_sources(search, *state))
             return false;
         if (lw_holds_in(*state) >= MOST_HOLDS_FOR_A_SEARCH)
             lw_back_off(&attempts);
@@ -93,14 +102,15 @@ static bool search_chain(struct lw_search *search, lw_later *later, lw_later *fr
     lw_later *held = NULL;
     while (--search->visits_left >= 0) {
         uint64_t state = lw_load(&later->state, LW_RELAXED);
-        enum lw_visit visit =
-            state & LW_CLAIMED ? LW_TURN_BACK : search->visit(search, later, state, from);
+        enum lw_visit visit = state & LW_CLAIMED && !search->enters_settled
+                                  ? LW_TURN_BACK
+                                  : search->visit(search, later, state, from);
         found = visit == LW_FOUND;
         const struct lw_later_kind *kind = lw_kind_of(later);
         if (visit == LW_GO_ON && kind->next_source)
             found = search_changing_sources(search, later, depth);
         if (visit != LW_GO_ON || !(kind->is_follower || kind->sources) ||
-            !hold_for_search(later, &state))
+            !hold_for_search(search, later, &state))
             break;
         if (held)
             lw_later_drop_hold(held, search->list);

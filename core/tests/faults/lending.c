@@ -114,5 +114,5 @@ TEST(a_loan_outlives_inner_work_whose_chain_cannot_be_made)
 TEST(a_loan_outlives_several_pieces_of_inner_work_that_cannot_be_gathered)
 {
     loan.build = gathered_with_others;
-    sweep_singly(lend);
+    sweep(lend);
 }

@@ -255,3 +255,34 @@ TEST(a_flat_map_whose_inner_later_returns_the_borrowed_value_passes_it_on)
     lw_unref(outer);
     assert_spent(&value, 0);
 }
+
+struct ring {
+    struct probe probe; /* first, for probe_free */
+    lw_later *stage;
+    int length;
+};
+
+static lw_later *cancel_and_follow_self(void *value, void *arg)
+{
+    (void)value;
+    struct ring *ring = arg;
+    assert_true(lw_cancel(ring->stage));
+    lw_later *inner = lw_ref(ring->stage);
+    for (int i = 0; i < ring->length; i++)
+        inner = i % 2 ? lw_all(&inner, 1) : lw_map(inner, NULL, add, NULL, NULL);
+    return inner;
+}
+
+TEST(a_cancelled_flat_map_that_would_follow_itself_still_frees_its_argument)
+{
+    struct rig rig = open_rig(1, 4, LW_REJECT);
+    for (int length = 0; length < 4; length++) {
+        struct ring ring = {.length = length};
+        struct open_later start = open_later(rig.runtime);
+        ring.stage = lw_flat_map(start.later, NULL, cancel_and_follow_self, &ring, probe_free);
+        assert_true(lw_promise_settle(start.promise, give(NULL)));
+        assert_status(error_now(ring.stage), LW_CANCELLED);
+        assert_int_equal(count_of(&ring.probe.frees), 1);
+    }
+    close_runtime(rig.runtime, LW_OK);
+}
