@@ -104,7 +104,7 @@ lw_later *lw_settled(lw_result result)
 
 lw_later *lw_later_failed(lw_status status, const char *reason)
 {
-    return lw_settled(reason ? lw_fail(status, "%s", reason) : lw_fail(status, NULL));
+    return lw_settled(lw_fail_with(status, reason, NULL, NULL));
 }
 
 lw_later *lw_later_refuse(lw_status status, const char *reason, void *arg, lw_free_fn free_arg)

@@ -5,6 +5,7 @@
 #include <laneway/clock.h>
 #include <laneway/command.h>
 #include <laneway/config.h>
+#include <laneway/foreign.h>
 #include <laneway/group.h>
 #include <laneway/lane.h>
 #include <laneway/later.h>

@@ -17,14 +17,18 @@
 
 LW_BEGIN_DECLS
 
-/* error is 0 on success. On failure, value is NULL or a message made by lw_fail. */
+/* error is 0 on success. On failure, value is NULL or a message made by lw_fail or lw_fail_with. */
 typedef struct lw_result {
     int error;
     void *value;
     lw_free_fn free_value;
 } lw_result;
 
-static inline lw_result lw_ok(void *value, lw_free_fn free_value)
+/* A success. It is inlined, and exported too. */
+LW_API lw_result lw_ok(void *value, lw_free_fn free_value);
+
+extern __inline __attribute__((gnu_inline, always_inline)) lw_result lw_ok(void *value,
+                                                                           lw_free_fn free_value)
 {
     lw_result result = {0, value, free_value};
     return result;
@@ -36,6 +40,16 @@ LW_API LW_MUST_USE lw_result lw_ok_new_ref(void *value, lw_free_fn free_value);
 
 /* A failure that owns a message; format may be NULL. error 0 becomes LW_INVALID. */
 LW_API LW_MUST_USE lw_result lw_fail(int error, const char *format, ...) LW_PRINTF(2, 3);
+
+/* A failure that owns a copy of message (may be NULL) and a payload, which goes wherever the
+ * failure does and is freed once, with it. Without memory the payload is freed now, and the failure
+ * has only its error. The payload must be the caller's to give: not an argument or a lent input. */
+LW_API LW_MUST_USE lw_result lw_fail_with(int error, const char *message, void *payload,
+                                          lw_free_fn free_payload);
+
+/* A failure's payload, lent, if it was given with this free function, which so stands for its type.
+ * Otherwise NULL. */
+LW_API void *lw_result_payload(lw_result result, lw_free_fn free_payload);
 
 /* A failure's message, or else the text of its status. Lives as long as the result. */
 LW_API const char *lw_result_message(lw_result result);
