@@ -15,7 +15,7 @@
 #define NAME_COLUMNS "lane queue pool loop library machine title ours peer"
 
 /* Settings that a file may lack with no loss: it was measured without them. */
-#define EMPTY_BY_DEFAULT "deadline_ns max_wait_ms"
+#define EMPTY_BY_DEFAULT "crowding deadline_ns max_wait_ms"
 
 /* What a file of kind "queue" means by having no column for a setting. */
 static const char *const queue_defaults[][2] = {{"placement", "cores"}, {"prefill", "0"},

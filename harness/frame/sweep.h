@@ -21,7 +21,8 @@ struct experiment {
 
     /* The columns that identify a case, among them "cores". Each starts with a value of the option
      * of the same name ("_" for "-", perhaps with "_ns" added), if that has one. The cases are the
-     * product of those lists. */
+     * product of those lists. Where "neighbour" is among them and is "busy", one runs beside the
+     * trial. */
     const char *keys;
     /* The other columns that prepare and measure fill. */
     const char *figures;

@@ -2,6 +2,7 @@
 #include "frame/cores.h"
 #include "frame/csv_writer.h"
 #include "frame/disturbance.h"
+#include "frame/neighbour.h"
 #include "frame/sweep.h"
 #include "frame/trial.h"
 
@@ -39,7 +40,12 @@ static bool measure(void *data, lw_error *error)
     if (!cores_confine((unsigned)row_count(&trial->row, "cores"), error))
         return false;
     row_set_real(&trial->row, "core_to_core_ns", cores_round_trip_ns());
-    return trial->experiment->measure(&trial->row, trial->arguments, error);
+    if (is_listed(trial->row.columns, "neighbour") && row_is(&trial->row, "neighbour", "busy") &&
+        !neighbour_start(error))
+        return false;
+    bool measured = trial->experiment->measure(&trial->row, trial->arguments, error);
+    neighbour_stop();
+    return measured;
 }
 
 static void stamp(struct row *row, uint64_t rep, uint64_t seed)

@@ -1,5 +1,6 @@
 /* harness pattern: whole jobs, such as a tree of tasks or a pipeline, in each library's own way. */
 #include "frame/command.h"
+#include "frame/neighbour.h"
 #include "frame/plugins.h"
 #include "frame/trial.h"
 #include "pattern/contenders.h"
@@ -172,6 +173,8 @@ static const struct option_spec options[] = {
      .fallback = "10000", .least = 1, .most = 1000000},
     {"window", "N", "the most items alive in a pipeline", OPTION_COUNT, .list = true,
      .fallback = "64", .least = 1, .most = 1048576},
+    {"neighbour", "KIND", "another process on the same cores", OPTION_CHOICE, .list = true,
+     .fallback = "none", .choice = neighbour_choice},
     {"duration", "TIME", "each trial starts runs for this long", OPTION_DURATION,
      .fallback = "50ms", .least = LW_US(1), .most = LW_SECONDS(3600)},
     {0}};
@@ -183,7 +186,7 @@ static const struct shown shown[] = {
 
 static const struct experiment experiment = {
     .kind = "pattern",
-    .keys = "pattern cores threads count task_ns keys window library",
+    .keys = "pattern cores neighbour threads count task_ns keys window library",
     .figures = "units unit_ns unit_bytes" PERCENTILE_COLUMNS("wait") USAGE_COLUMNS,
     .shown = shown,
     .prepare = prepare,

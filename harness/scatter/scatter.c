@@ -1,6 +1,7 @@
 /* harness scatter: the time for one call of a parallel loop or a recursion. */
 #include "frame/command.h"
 #include "frame/machine.h"
+#include "frame/neighbour.h"
 #include "frame/plugins.h"
 #include "scatter/driver.h"
 #include "scatter/kernels.h"
@@ -9,13 +10,8 @@
 #include <laneway/clock.h>
 #include <laneway/park.h>
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 /* A trial times at least this many calls, unless they have taken long enough to be steady. */
 enum { FEWEST_SAMPLES = 3 };
@@ -87,31 +83,12 @@ static const char *work_choice(size_t index)
     return tree_kind_at(index - kernels) ? tree_kind_at(index - kernels)->name : NULL;
 }
 
-static const char *neighbour_choice(size_t index)
-{
-    static const char *const names[] = {"none", "busy", NULL};
-    return index < COUNT_OF(names) ? names[index] : NULL;
-}
-
 static const struct loop_driver *find_driver(const char *name, lw_error *error)
 {
     for (size_t i = 0; i < COUNT_OF(built_in); i++)
         if (strcmp(built_in[i].name, name) == 0)
             return &built_in[i].driver;
     return peer_symbol("loops", name, "harness_loop", error);
-}
-
-/* Another program that never rests, free to use any of the trial's cores. */
-static pid_t start_neighbour(void)
-{
-    pid_t parent = getpid();
-    pid_t child = fork();
-    if (child != 0)
-        return child;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-        for (volatile unsigned turns = 0;;)
-            turns++;
-    _exit(1);
 }
 
 struct bench {
@@ -193,7 +170,7 @@ static void time_calls(struct bench *bench, struct row *row, const struct argume
     row_set_real(row, "items_per_s", 1e9 * (double)bench->items.count / mean_ns);
 }
 
-static bool run_bench(struct row *row, const struct arguments *arguments, lw_error *error)
+static bool measure(struct row *row, const struct arguments *arguments, lw_error *error)
 {
     struct bench bench = {.driver = find_driver(row_text(row, "loop"), error),
                           .batch = row_count(row, "batch"),
@@ -214,19 +191,6 @@ static bool run_bench(struct row *row, const struct arguments *arguments, lw_err
         right = failure(error, "%s gave a wrong result", row_text(row, "work"));
     items_close(&bench.items);
     return right;
-}
-
-static bool measure(struct row *row, const struct arguments *arguments, lw_error *error)
-{
-    pid_t neighbour = row_is(row, "neighbour", "busy") ? start_neighbour() : 0;
-    if (neighbour < 0)
-        return failure(error, "cannot start the busy neighbour: %s", strerror(errno));
-    bool measured = run_bench(row, arguments, error);
-    if (neighbour > 0) {
-        (void)kill(neighbour, SIGKILL);
-        (void)waitpid(neighbour, NULL, 0);
-    }
-    return measured;
 }
 
 static enum plan prepare(struct row *row, const struct arguments *arguments, lw_error *error)

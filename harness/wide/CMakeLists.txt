@@ -8,4 +8,7 @@ if(LANEWAY_TESTS AND NOT CMAKE_CROSSCOMPILING)
   endif()
   add_test(NAME wide_operations_pass_their_checks
            COMMAND harness wide --scale 1 --retries 0 --operation ${operations})
+  add_test(NAME wide_operations_pass_their_checks_in_a_crowd
+           COMMAND harness wide --scale 1 --retries 0 --crowding neighbour,threads --operation
+                   group-tree,strand-messages,pipeline,timers-fire,fork-join,chain-on-lane)
 endif()

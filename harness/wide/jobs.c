@@ -6,7 +6,7 @@ enum { WORKERS = 2, STRANDS = 10000, WINDOW = 256 };
 /* The lane "compute" of the default configuration, but waiting for room where that would refuse. */
 static lw_lane *open_lane(void)
 {
-    return wide_open(WORKERS, 1024, LW_BLOCK).lane;
+    return wide_open(wide_workers(WORKERS), 1024, LW_BLOCK).lane;
 }
 
 static void *word(size_t number)

@@ -9,7 +9,7 @@ static lw_result pass_on(void *value, void *arg)
 
 static void submit_and_await(size_t n)
 {
-    lw_lane *lane = wide_open(1, 2048, LW_BLOCK).lane;
+    lw_lane *lane = wide_open(wide_workers(1), 2048, LW_BLOCK).lane;
     wide_start();
     for (size_t i = 0; i < n; i++)
         wide_finish(lw_submit(lane, LW_NORMAL, wide_succeed, NULL, NULL), 0);
@@ -40,7 +40,7 @@ static void chain_inline(size_t n)
 
 static void chain_on_lane(size_t n)
 {
-    struct wide_rig rig = wide_open(2, 2048, LW_BLOCK);
+    struct wide_rig rig = wide_open(wide_workers(2), 2048, LW_BLOCK);
     settle_chain(rig.runtime, rig.lane, n);
 }
 
@@ -70,7 +70,7 @@ static lw_later *go_round(void *value, void *arg)
 
 static void flat_map_loop(size_t n)
 {
-    struct loop loop = {wide_open(1, 2048, LW_BLOCK).lane, n};
+    struct loop loop = {wide_open(wide_workers(1), 2048, LW_BLOCK).lane, n};
     wide_start();
     wide_finish(go_round(NULL, &loop), 0);
     wide_stop();
@@ -152,7 +152,7 @@ static void cancel_branches(size_t n)
 
 static void arm_and_cancel(size_t n)
 {
-    lw_lane *lane = wide_open(1, 2048, LW_BLOCK).lane;
+    lw_lane *lane = wide_open(wide_workers(1), 2048, LW_BLOCK).lane;
     lw_later **timers = wide_scratch(n, sizeof(lw_later *));
     const size_t *order = wide_shuffled(n);
     wide_start();
@@ -166,7 +166,7 @@ static void arm_and_cancel(size_t n)
 
 static void arm_and_fire(size_t n)
 {
-    lw_lane *lane = wide_open(1, 2048, LW_BLOCK).lane;
+    lw_lane *lane = wide_open(wide_workers(1), 2048, LW_BLOCK).lane;
     lw_later **timers = wide_scratch(n, sizeof(lw_later *));
     const size_t *order = wide_shuffled(n);
     wide_start();

@@ -1,9 +1,10 @@
-/* Parallel loops and the concurrent list. */
+/* Parallel loops, fork-join and the concurrent list. */
 #include "wide.h"
 
 static lw_scatter *open_pool(void)
 {
-    lw_scatter *pool = lw_scatter_open(NULL, NULL);
+    lw_scatter *pool =
+        lw_scatter_open(&(lw_scatter_options){.threads = (unsigned)wide_workers(0)}, NULL);
     EXPECT(pool);
     return pool;
 }
@@ -85,6 +86,34 @@ static void each_of_list(size_t n)
     EXPECT(*(size_t *)lw_list_at(list, n - 1) == n - 1);
 }
 
+struct subtree {
+    lw_scatter *pool;
+    size_t leaves, counted;
+};
+
+/* Lopsided: a third of the leaves go to the first half. */
+static void count_leaves(void *arg)
+{
+    struct subtree *tree = arg;
+    if (tree->leaves == 1) {
+        tree->counted = 1;
+        return;
+    }
+    struct subtree first = {tree->pool, (tree->leaves + 2) / 3, 0};
+    struct subtree second = {tree->pool, tree->leaves - first.leaves, 0};
+    EXPECT(lw_scatter_join(tree->pool, count_leaves, &first, count_leaves, &second) == LW_OK);
+    tree->counted = first.counted + second.counted;
+}
+
+static void fork_and_join(size_t n)
+{
+    struct subtree tree = {open_pool(), n + 1, 0};
+    wide_start();
+    count_leaves(&tree);
+    wide_stop();
+    EXPECT(tree.counted == n + 1);
+}
+
 static void open_and_close_pool(size_t n)
 {
     wide_start();
@@ -98,6 +127,7 @@ const struct wide_case wide_loop_cases[] = {
     {"loop-map", "output", 100000, map_to_collector, 0, 0},
     {"loop-map-to-list", "output", 100000, map_to_list, 0, 0},
     {"loop-open-close", "pool", 1, open_and_close_pool, 0, 0},
+    {"fork-join", "join", 50000, fork_and_join, 0, 0},
     {"list-append", "element", 50000, append_in_parallel, 0, 0},
     {"list-each", "element", 100000, each_of_list, 0, 0},
     {0},

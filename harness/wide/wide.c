@@ -2,6 +2,7 @@
 #include "wide.h"
 
 #include "frame/command.h"
+#include "frame/neighbour.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,6 +14,14 @@
 /* A size ten times greater stands out if each unit then takes this many times as long. Caches alone
  * can account for about three. */
 #define STEEP_GROWTH 4
+
+#define CROWDED_WORKERS_PER_CORE 8
+
+static const char *crowding_choice(size_t index)
+{
+    static const char *const names[] = {"none", "neighbour", "threads"};
+    return index < COUNT_OF(names) ? names[index] : NULL;
+}
 
 static const struct wide_case *case_at(size_t index)
 {
@@ -41,7 +50,12 @@ static const struct wide_case *case_of(const struct row *row)
 
 /* Of the trial in this process. */
 static uint64_t started_ns, elapsed_ns;
-static size_t scratch_bytes;
+static size_t scratch_bytes, crowd_of_workers;
+
+size_t wide_workers(size_t usual)
+{
+    return crowd_of_workers ? crowd_of_workers : usual;
+}
 
 void wide_start(void)
 {
@@ -85,6 +99,8 @@ static enum plan prepare(struct row *row, const struct arguments *arguments, lw_
     (void)arguments;
     (void)error;
     row_set_count(row, "size", case_of(row)->smallest * row_count(row, "scale"));
+    if (row_is(row, "crowding", "none"))
+        row_set_text(row, "crowding", "");
     row_set_text(row, "unit", case_of(row)->unit);
     return PLAN_RUN;
 }
@@ -93,6 +109,10 @@ static bool measure(struct row *row, const struct arguments *arguments, lw_error
 {
     (void)arguments;
     size_t size = row_count(row, "size");
+    if (row_is(row, "crowding", "neighbour") && !neighbour_start(error))
+        return false;
+    if (row_is(row, "crowding", "threads"))
+        crowd_of_workers = CROWDED_WORKERS_PER_CORE * row_count(row, "cores");
     double before = status_bytes("RssAnon:");
     case_of(row)->run(size);
     /* Pages of code are left out: a forked process maps them afresh, though they are shared. */
@@ -108,7 +128,7 @@ static bool measure(struct row *row, const struct arguments *arguments, lw_error
 }
 
 static const struct experiment experiment = {.kind = "wide",
-                                             .keys = "cores operation scale",
+                                             .keys = "cores crowding operation scale",
                                              .figures = "size unit elapsed_ns unit_ns peak_bytes",
                                              .prepare = prepare,
                                              .measure = measure};
@@ -130,6 +150,12 @@ static const char *remark(const struct sweep_case *measured, double growth, bool
     return unit_bytes > operation->most_bytes ? "misses its target for memory" : "on target";
 }
 
+static bool differ_only_in_size(const struct row *one, const struct row *other)
+{
+    return case_of(one) == case_of(other) && row_is(one, "cores", row_text(other, "cores")) &&
+           row_is(one, "crowding", row_text(other, "crowding"));
+}
+
 static void print(const struct sweep *sweep)
 {
     static const char *const headings[] = {"cores",  "size", "time",      "each",
@@ -143,13 +169,15 @@ static void print(const struct sweep *sweep)
     for (size_t i = 0; i < sweep->case_count; i++) {
         const struct sweep_case *next = &sweep->cases[i];
         const struct wide_case *operation = case_of(&next->row);
-        bool first = i == 0 || case_of(&next[-1].row) != operation;
-        bool last = i + 1 == sweep->case_count || case_of(&next[1].row) != operation;
+        bool first = i == 0 || !differ_only_in_size(&next[-1].row, &next->row);
+        bool last = i + 1 == sweep->case_count || !differ_only_in_size(&next[1].row, &next->row);
         double each = sweep_median(next, "unit_ns"), peak = sweep_median(next, "peak_bytes");
         double growth = first ? NAN : each / sweep_median(next - 1, "unit_ns");
         table_left(&table, "%s", first ? operation->name : "");
         table_left(&table, "%s", first ? operation->unit : "");
-        table_right(&table, "%s", row_text(&next->row, "cores"));
+        const char *crowding = row_text(&next->row, "crowding");
+        table_right(&table, "%s%s%s", row_text(&next->row, "cores"), *crowding ? " + " : "",
+                    crowding);
         table_right(&table, "%s", row_text(&next->row, "size"));
         table_right(&table, "%s", quantity(sweep_median(next, "elapsed_ns"), UNIT_NS).text);
         table_right(&table, "%s", quantity(each, UNIT_NS).text);
@@ -182,6 +210,8 @@ static const struct option_spec options[] = {
      .choice = case_choice},
     {"scale", "N", "multiples of each operation's smallest size", OPTION_COUNT, .list = true,
      .fallback = "1,10,100", .least = 1, .most = 100},
+    {"crowding", "KIND", "a busy process on the same cores, or eight workers for each core",
+     OPTION_CHOICE, .list = true, .fallback = "none", .choice = crowding_choice},
     {"reps", "N", "repetitions of each case", OPTION_COUNT, .fallback = "1", .least = 1,
      .most = 10000},
     {"warmup", "TIME", "has no effect: first use is part of the cost", OPTION_DURATION,

@@ -40,6 +40,9 @@ struct wide_rig {
     lw_lane *lane;
 };
 
+/* For a case that works with any number of workers: usual, or more under --crowding threads. */
+size_t wide_workers(size_t usual);
+
 /* A runtime with one such lane. */
 struct wide_rig wide_open(size_t threads, size_t capacity, lw_policy policy);
 
