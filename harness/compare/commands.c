@@ -6,7 +6,7 @@
 const char *settings_of_kind(const char *kind)
 {
     const struct command *command = command_find(kind);
-    return command && command->experiment ? command->experiment->keys : NULL;
+    return command && command->experiment ? command->experiment->settings : NULL;
 }
 
 bool list_figures(const struct values *figures, char list[FIGURE_LIST_SIZE], lw_error *error)

@@ -5,7 +5,7 @@
 #include "compare/results.h"
 #include "frame/command.h"
 
-/* For layout.settings_of: the keys of the command that writes that kind. */
+/* For layout.settings_of: the settings of the command that writes that kind. */
 const char *settings_of_kind(const char *kind);
 
 /* For layout.figures: the values of --figure, as a list of columns. */

@@ -23,14 +23,17 @@ struct experiment {
      * of the same name ("_" for "-", perhaps with "_ns" added), if that has one. The cases are the
      * product of those lists. Where "neighbour" is among them and is "busy", one runs beside the
      * trial. */
-    const char *keys;
+    union {
+        const char *settings, *keys;
+    };
     /* The other columns that prepare and measure fill. */
     const char *figures;
     const struct shown *shown;
 
-    /* Optional, before any trial: completes a case's keys, skips it, or refuses the command line.
-     * The reason for a skip is shown if no case is left. It may set "oversubscribed" to 1, and
-     * "expected_ns" to lengthen the default time limit. Cases that come out the same run once. */
+    /* Optional, before any trial: completes a case's settings, skips it, or refuses the command
+     * line. The reason for a skip is shown if no case is left. It may set "oversubscribed" to 1,
+     * and "expected_ns" to lengthen the default time limit. Cases that come out the same run once.
+     */
     enum plan (*prepare)(struct row *row, const struct arguments *arguments, lw_error *error);
 
     /* In the trial's process, confined to its cores: warms up for argument_number(arguments,
@@ -73,7 +76,7 @@ enum exit_status sweeps_run(struct sweep *sweeps, const struct arguments *argume
 /* Whether any trial has ended, well or badly. */
 bool sweep_has_results(const struct sweep *sweep);
 
-/* The keys that all cases share, then a line for each case. */
+/* The settings that all cases share, then a line for each case. */
 void sweep_print(const struct sweep *sweep);
 
 /* The distances between cores at which its trials ran. */
@@ -98,7 +101,8 @@ bool sweep_is_disturbed(const struct sweep_case *measured);
 /* Adds the words for its caveats (caveats.h) to a list, but for being oversubscribed. */
 void sweep_caveats(const struct sweep_case *measured, char *list, size_t size);
 
-/* The keys that tell a case from the others, or else those that all share, as "key value, ...". */
+/* The settings that tell a case from the others, or else those that all share, as "setting value,
+ * ...". */
 void sweep_label(const struct sweep *sweep, const struct row *row, bool varying, char *label,
                  size_t size);
 

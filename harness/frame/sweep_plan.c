@@ -12,10 +12,10 @@
 
 #define MOST_CASES 10000
 
-static const struct values *axis_of(const struct arguments *arguments, const char *key)
+static const struct values *axis_of(const struct arguments *arguments, const char *setting)
 {
     char name[COLUMN_NAME_SIZE];
-    (void)snprintf(name, sizeof name, "%s", key);
+    (void)snprintf(name, sizeof name, "%s", setting);
     for (char *underscore = name; (underscore = strchr(underscore, '_'));)
         *underscore = '-';
     char *unit = strrchr(name, '-');
@@ -25,21 +25,21 @@ static const struct values *axis_of(const struct arguments *arguments, const cha
     return argument_exists(arguments, name) ? argument_values(arguments, name) : &none;
 }
 
-/* The last key turns fastest. */
-static void fill_keys(struct row *row, const char *keys, const struct arguments *arguments,
-                      size_t index, size_t product)
+/* The last setting turns fastest. */
+static void fill_settings(struct row *row, const char *settings, const struct arguments *arguments,
+                          size_t index, size_t product)
 {
-    char key[COLUMN_NAME_SIZE];
-    while (next_column(&keys, key)) {
-        const struct values *axis = axis_of(arguments, key);
+    char setting[COLUMN_NAME_SIZE];
+    while (next_column(&settings, setting)) {
+        const struct values *axis = axis_of(arguments, setting);
         if (!axis->count)
             continue;
         product /= axis->count;
         const struct value *value = &axis->items[index / product % axis->count];
         if (value->numeric)
-            row_set_real(row, key, value->real);
+            row_set_real(row, setting, value->real);
         else
-            row_set_text(row, key, value->text);
+            row_set_text(row, setting, value->text);
     }
 }
 
@@ -78,18 +78,18 @@ static void list_columns(struct sweep *sweep)
     sweep->columns =
         formatted("format kind %s rep status %s oversubscribed core_to_core_ns "
                   "interference seed started" MACHINE_COLUMNS "plugin_hash plugin_build problem",
-                  sweep->experiment->keys, sweep->experiment->figures);
+                  sweep->experiment->settings, sweep->experiment->figures);
     sweep->known_columns = formatted("%s expected_ns", sweep->columns);
 }
 
 static bool is_planned(const struct sweep *sweep, const struct row *row)
 {
     for (size_t i = 0; i < sweep->case_count; i++) {
-        const char *keys = sweep->experiment->keys;
-        char key[COLUMN_NAME_SIZE];
+        const char *settings = sweep->experiment->settings;
+        char setting[COLUMN_NAME_SIZE];
         bool same = true;
-        while (same && next_column(&keys, key))
-            same = row_is(&sweep->cases[i].row, key, row_text(row, key));
+        while (same && next_column(&settings, setting))
+            same = row_is(&sweep->cases[i].row, setting, row_text(row, setting));
         if (same)
             return true;
     }
@@ -100,9 +100,9 @@ bool sweep_plan(struct sweep *sweep, const struct arguments *arguments, lw_error
 {
     const struct experiment *experiment = sweep->experiment;
     size_t product = 1;
-    char key[COLUMN_NAME_SIZE];
-    for (const char *keys = experiment->keys; next_column(&keys, key);) {
-        size_t count = axis_of(arguments, key)->count;
+    char setting[COLUMN_NAME_SIZE];
+    for (const char *settings = experiment->settings; next_column(&settings, setting);) {
+        size_t count = axis_of(arguments, setting)->count;
         product *= count ? count : 1;
         if (product > MOST_CASES)
             return failure(error, "these lists make more than %d cases; shorten them", MOST_CASES);
@@ -114,7 +114,7 @@ bool sweep_plan(struct sweep *sweep, const struct arguments *arguments, lw_error
         row_set_count(&row, "format", 1);
         row_set_text(&row, "kind", experiment->kind);
         row_set_count(&row, "oversubscribed", 0);
-        fill_keys(&row, experiment->keys, arguments, index, product);
+        fill_settings(&row, experiment->settings, arguments, index, product);
         if (!settle_cores(&row, error))
             return false;
         enum plan plan =

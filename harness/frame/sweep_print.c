@@ -3,10 +3,10 @@
 
 #include <math.h>
 
-static bool varies(const struct sweep *sweep, const char *key)
+static bool varies(const struct sweep *sweep, const char *setting)
 {
     for (size_t i = 1; i < sweep->case_count; i++)
-        if (!row_is(&sweep->cases[i].row, key, row_text(&sweep->cases[0].row, key)))
+        if (!row_is(&sweep->cases[i].row, setting, row_text(&sweep->cases[0].row, setting)))
             return true;
     return false;
 }
@@ -15,10 +15,10 @@ void sweep_label(const struct sweep *sweep, const struct row *row, bool varying,
                  size_t size)
 {
     label[0] = '\0';
-    char key[COLUMN_NAME_SIZE];
-    for (const char *keys = sweep->experiment->keys; next_column(&keys, key);) {
-        if (*row_text(row, key) && varies(sweep, key) == varying)
-            add_to_list(label, size, ", ", "%s %s", key, row_text(row, key));
+    char setting[COLUMN_NAME_SIZE];
+    for (const char *settings = sweep->experiment->settings; next_column(&settings, setting);) {
+        if (*row_text(row, setting) && varies(sweep, setting) == varying)
+            add_to_list(label, size, ", ", "%s %s", setting, row_text(row, setting));
     }
 }
 
@@ -32,7 +32,7 @@ static bool any_case_has(const struct sweep *sweep, const char *column)
 
 struct summary {
     const struct sweep *sweep;
-    char keys[1024];     /* those that vary */
+    char settings[1024]; /* those that vary */
     uint64_t shown_mask; /* the experiment's shown columns that any case has */
     struct distances distances;
     struct table table;
@@ -43,9 +43,9 @@ static void add_line(struct summary *summary, const struct sweep_case *line,
                      struct distance distance)
 {
     struct table *table = &summary->table;
-    char key[COLUMN_NAME_SIZE];
-    for (const char *keys = summary->keys; next_column(&keys, key);)
-        table_left(table, "%s", line ? row_text(&line->row, key) : key);
+    char setting[COLUMN_NAME_SIZE];
+    for (const char *settings = summary->settings; next_column(&settings, setting);)
+        table_left(table, "%s", line ? row_text(&line->row, setting) : setting);
     if (summary->distances.count > 1 && line) {
         table_right(table, "%s", quantity(round(distance.median), UNIT_NS).text);
         table_right(table, "%zu", sweep_trials_at(line, distance));
@@ -112,10 +112,10 @@ void sweep_print(const struct sweep *sweep)
     printf("%s\n\n", shared);
 
     struct summary summary = {sweep, .distances = sweep_distances(sweep)};
-    char key[COLUMN_NAME_SIZE];
-    for (const char *keys = sweep->experiment->keys; next_column(&keys, key);)
-        if (varies(sweep, key))
-            add_to_list(summary.keys, sizeof summary.keys, " ", "%s", key);
+    char setting[COLUMN_NAME_SIZE];
+    for (const char *settings = sweep->experiment->settings; next_column(&settings, setting);)
+        if (varies(sweep, setting))
+            add_to_list(summary.settings, sizeof summary.settings, " ", "%s", setting);
     const struct shown *shown = sweep->experiment->shown;
     for (unsigned i = 0; shown[i].column; i++)
         summary.shown_mask |= (uint64_t)any_case_has(sweep, shown[i].column) << i;

@@ -7,10 +7,10 @@
 /* The command that a contest runs, and its columns. */
 struct arena {
     const char *command;
-    const char *key;    /* the option and column that name a contender */
-    const char *family; /* of peers */
-    const char *tail;   /* the slowest in a thousand */
-    const char *cpus;   /* how many a contender kept busy */
+    const char *setting; /* the option and column that name a contender */
+    const char *family;  /* of peers */
+    const char *tail;    /* the slowest in a thousand */
+    const char *cpus;    /* how many a contender kept busy */
 };
 
 enum rivals {
@@ -41,8 +41,9 @@ struct contest {
     const char *name;
     const struct arena *arena;
     const char *options;
-    const char *contenders; /* besides the default, as a list for the arena's key; NULL for none */
-    const char *bound;      /* NULL, or one of them that does less, and so is shown but not raced */
+    const char
+        *contenders;   /* besides the default, as a list for the arena's setting; NULL for none */
+    const char *bound; /* NULL, or one of them that does less, and so is shown but not raced */
     struct goal goals[MOST_GOALS];
     bool has_no_pool, has_no_queue; /* for a plugin to take the place of */
     bool is_slow;                   /* it gets half of the repetitions */

@@ -16,7 +16,7 @@ static bool is_lane(const struct race *race)
 
 static const char *name_in(const struct race *race, const struct sweep_case *measured)
 {
-    return row_text(&measured->row, race->contest->arena->key);
+    return row_text(&measured->row, race->contest->arena->setting);
 }
 
 static bool is_a_lanes_own(const struct race *race, const struct sweep_case *measured)

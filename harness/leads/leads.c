@@ -107,7 +107,7 @@ static void add_contenders(struct words *words, const struct contest *contest, b
     const struct arena *arena = contest->arena;
     bool is_lane = !strcmp(arena->command, "lane");
     char list[256] = "";
-    if (strcmp(arena->key, "queue") != 0)
+    if (strcmp(arena->setting, "queue") != 0)
         add_to_list(list, sizeof list, ",", "%s",
                     is_lane ? lw_pool_find(NULL, NULL)->name : "laneway");
     else if (is_alone)
@@ -116,7 +116,7 @@ static void add_contenders(struct words *words, const struct contest *contest, b
                                               : lw_queue_find(NULL, NULL)->name);
     if (contest->contenders && !is_alone)
         add_to_list(list, sizeof list, ",", "%s", contest->contenders);
-    add_option(words, arena->key, list);
+    add_option(words, arena->setting, list);
     struct entrant entrant = entrant_in(contest);
     if (entrant.pool)
         add_option(words, "pool", entrant.pool);

@@ -186,7 +186,7 @@ static const struct shown shown[] = {
 
 static const struct experiment experiment = {
     .kind = "pattern",
-    .keys = "pattern cores neighbour threads count task_ns keys window library",
+    .settings = "pattern cores neighbour threads count task_ns keys window library",
     .figures = "units unit_ns unit_bytes" PERCENTILE_COLUMNS("wait") USAGE_COLUMNS,
     .shown = shown,
     .prepare = prepare,

@@ -13,7 +13,7 @@ struct extension {
     struct extension *next;
     struct experiment experiment;
     struct arguments arguments;
-    char keys[LIST_SIZE], figures[LIST_SIZE];
+    char settings[LIST_SIZE], figures[LIST_SIZE];
     struct shown shown[MOST_SHOWN];
     struct column_name shown_columns[MOST_SHOWN], option_names[MOST_AXES];
     struct option_spec specs[MOST_AXES];
@@ -70,7 +70,8 @@ static struct values *axis_for(struct extension *it, const char *name)
     it->specs[added] = (struct option_spec){
         .name = it->option_names[added].text, .kind = OPTION_TEXT, .list = true};
     axes[added] = (struct values){.spec = &it->specs[added], .given = true};
-    add_to_list(it->keys, sizeof it->keys, " ", "%s", column_for(PARAMETER_PREFIX, name).text);
+    add_to_list(it->settings, sizeof it->settings, " ", "%s",
+                column_for(PARAMETER_PREFIX, name).text);
     return &axes[added];
 }
 
@@ -128,10 +129,10 @@ static struct extension *extend(const struct experiment *base, const struct argu
     it->next = extensions;
     extensions = it;
     it->experiment = *base;
-    it->experiment.keys = it->keys;
+    it->experiment.settings = it->settings;
     it->experiment.figures = it->figures;
     it->experiment.shown = it->shown;
-    add_to_list(it->keys, sizeof it->keys, " ", "%s", base->keys);
+    add_to_list(it->settings, sizeof it->settings, " ", "%s", base->settings);
     add_to_list(it->figures, sizeof it->figures, " ", "%s", base->figures);
     for (; base->shown[it->shown_count].column; it->shown_count++)
         it->shown[it->shown_count] = base->shown[it->shown_count];
@@ -156,10 +157,10 @@ bool parameters_plan(const struct experiment *base, struct sweep *sweep,
         if (!add_axis(it, given->items[i].text, known, error))
             return false;
 
-    /* The others are recorded, but would only widen the table as keys. */
+    /* The others are recorded, but would only widen the table as settings. */
     char name[COLUMN_NAME_SIZE];
     for (const char *names = known; next_column(&names, name);)
-        if (!is_listed(it->keys, column_for(PARAMETER_PREFIX, name).text))
+        if (!is_listed(it->settings, column_for(PARAMETER_PREFIX, name).text))
             add_to_list(it->figures, sizeof it->figures, " ", PARAMETER_PREFIX "%s", name);
     for (size_t i = 0; i < queues->count; i++)
         add_counters(it, backend_named(queues->items[i].text),

@@ -70,7 +70,7 @@ static bool settle_work(struct row *row, lw_error *error)
     return true;
 }
 
-/* Keys that mean nothing to the shape get one value, so that such cases run once. */
+/* Settings that mean nothing to the shape get one value, so that such cases run once. */
 static void settle_shape(struct row *row, enum shape shape)
 {
     if (shape == SHAPE_ROUND_TRIP)
@@ -156,8 +156,9 @@ static const struct shown queue_shown[] = {{"ops_per_s", "ops/s", UNIT_RATE},
 
 static const struct experiment queue_experiment = {
     .kind = "queue",
-    .keys = "shape cores placement producers consumers capacity prefill payload batch pop_batch "
-            "work work_spread duration_ns queue",
+    .settings =
+        "shape cores placement producers consumers capacity prefill payload batch pop_batch "
+        "work work_spread duration_ns queue",
     .figures = "ops ops_per_s" LATENCY_COLUMNS
                "slowest_share empty_share memory_bytes rank_error_mean rank_error_max reordered "
                "pushed order progress pointer_adapter handle_shortages pinned_to" USAGE_COLUMNS,

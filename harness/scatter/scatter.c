@@ -243,7 +243,7 @@ static const struct shown shown[] = {{"call_p50_ns", "p50", UNIT_NS},
 
 static const struct experiment experiment = {
     .kind = "scatter",
-    .keys = "cores work neighbour gap group items batch loop",
+    .settings = "cores work neighbour gap group items batch loop",
     .figures = "calls items_per_s" PERCENTILE_COLUMNS("call") USAGE_COLUMNS,
     .shown = shown,
     .prepare = prepare,

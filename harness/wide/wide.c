@@ -128,7 +128,7 @@ static bool measure(struct row *row, const struct arguments *arguments, lw_error
 }
 
 static const struct experiment experiment = {.kind = "wide",
-                                             .keys = "cores crowding operation scale",
+                                             .settings = "cores crowding operation scale",
                                              .figures = "size unit elapsed_ns unit_ns peak_bytes",
                                              .prepare = prepare,
                                              .measure = measure};

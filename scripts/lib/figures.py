@@ -72,10 +72,10 @@ class Sweep:
                              if figure in case.figures else "-" for figure in figures)
         return medians + "".join(f" <sup>{MARKS[caveat]}</sup>" for caveat in caveats)
 
-    def grouped(self, keys: Sequence[str]) -> dict[tuple[str, ...], list[Case]]:
+    def grouped(self, settings: Sequence[str]) -> dict[tuple[str, ...], list[Case]]:
         groups = defaultdict(list)
         for case in self.cases:
-            groups[tuple(case[key] for key in keys)].append(case)
+            groups[tuple(case[name] for name in settings)].append(case)
         return {values: groups[values] for values in sorted(groups, key=in_order)}
 
     def with_notes(self, table: str) -> str:
