@@ -46,7 +46,9 @@ struct contest {
     const char *bound; /* NULL, or one of them that does less, and so is shown but not raced */
     struct goal goals[MOST_GOALS];
     bool has_no_pool, has_no_queue; /* for a plugin to take the place of */
-    bool is_slow;                   /* it gets half of the repetitions */
+    /* Its trials are long, and their cores share little. So it gets half of the repetitions and no
+     * retries, and is judged over all distances together. */
+    bool is_slow;
     bool is_either_or; /* it is enough to meet the first goal, or else all the others */
 };
 

@@ -100,6 +100,8 @@ static const struct sweep_case *best_of(const struct race *race, side *belongs,
 
 struct distances race_distances(const struct race *race)
 {
+    if (race->contest->is_slow)
+        return (struct distances){{ANY_DISTANCE}, 1};
     struct distances all = sweep_distances(race->sweep), kept = {0};
     size_t best = 0, best_fewest = 0, best_total = 0;
     for (size_t at = 0; at < all.count; at++) {

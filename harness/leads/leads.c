@@ -137,7 +137,9 @@ static struct words words_for(const struct contest *contest, const struct argume
     unsigned reps = (unsigned)argument_number(arguments, "reps");
     (void)snprintf(word, sizeof word, "%u", contest->is_slow ? (reps + 1) / 2 : reps);
     add_option(&words, "reps", word);
-    static const char *const passed_on[] = {"cores", "seed", "retries"};
+    if (contest->is_slow || argument_given(arguments, "retries"))
+        add_option(&words, "retries", contest->is_slow ? "0" : argument_text(arguments, "retries"));
+    static const char *const passed_on[] = {"cores", "seed"};
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         if (argument_given(arguments, passed_on[i]))
             add_option(&words, passed_on[i], argument_text(arguments, passed_on[i]));

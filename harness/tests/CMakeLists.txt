@@ -24,6 +24,7 @@ if(LANEWAY_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/results/commands.txt)
                           scripts/lib/figures.py results README.md | diff - README.md")
   set_tests_properties(the_figures_match_the_results PROPERTIES
                        ENVIRONMENT "LANEWAY_HARNESS=$<TARGET_FILE:harness>;PYTHONDONTWRITEBYTECODE=1")
+  add_test(NAME the_leads_are_measured_twice COMMAND ${PROJECT_SOURCE_DIR}/scripts/tests/results_test)
 endif()
 
 add_test(NAME one_command_makes_a_papers_figure_and_table

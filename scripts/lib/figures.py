@@ -33,6 +33,8 @@ def three_digits(value: float, units: Sequence[str] = ("",)) -> str:
 def show(figure: str, value: float) -> str:
     if figure == "loss" or figure.endswith("share"):
         return f"{value:.0%}" if value == 0 or value >= 0.01 else "<1%"
+    if figure.endswith("_bytes"):
+        return three_digits(value, (" B", " kB", " MB", " GB"))
     if figure.endswith("_ns"):
         return three_digits(value, (" ns", " us", " ms", " s"))
     return three_digits(value, ("", "k", "M", "G")) if value else "0"
@@ -146,12 +148,17 @@ def both(row: Row, column: str) -> str:
     return f"{amount(row, f'ours_{column}')} / {amount(row, f'peer_{column}')}"
 
 
+def value_of(row: Row, side: str) -> str:
+    is_rate = row["figure"].endswith("_per_s") and row[f"{side}_value"]
+    return amount(row, f"{side}_value", row["figure"]) + ("/s" if is_rate else "")
+
+
 def contender(row: Row, side: str) -> str:
     """Its figure, with its name and its caveats."""
     caveats = dict(note.split(": ", 1) for note in row["notes"].split("; ") if note)
     words = [row[side]] * (row[side] != "laneway") + [caveats.get(row[side], "")]
     said = ", ".join(filter(None, words))
-    return amount(row, f"{side}_value", row["figure"]) + (f" ({said})" if said else "")
+    return value_of(row, side) + (f" ({said})" if said else "")
 
 
 def apart(row: Row) -> str:
@@ -183,16 +190,16 @@ def left_out(rows: list[Row]) -> str:
 
 def leads(rows: list[Row]) -> str:
     def line(row: Row, first: bool) -> list[str]:
-        return [f"`{row['row']}`" * first, row["title"] * first, apart(row), row["reps"],
-                contender(row, "ours"), contender(row, "peer"), f"**{factor(row, 'lead')}x**",
+        return [f"`{row['row']}`" * first, row["title"] * first, row["pass"], apart(row),
+                row["reps"], contender(row, "ours"), contender(row, "peer"),
+                f"**{factor(row, 'lead')}x**",
                 f"{factor(row, 'low')} to {factor(row, 'high')}" if row["low"] else "",
-                f"{float(row['target']):g}x, {row['verdict']}" if row["target"] else "",
-                *price(row), f"{amount(row, 'bound_value', row['figure'])} ({row['bound']})"
-                if row["bound"] else ""]
+                f"{float(row['target']):.3g}x, {row['verdict']}" if row["target"] else "",
+                *price(row), f"{value_of(row, 'bound')} ({row['bound']})" if row["bound"] else ""]
 
     return markdown(
-        ["row", "work", "distance", "n", "Laneway", "best rival", "lead", "second run", "target",
-         *PRICE, "bound"],
+        ["row", "work", "pass", "distance", "n", "Laneway", "best rival", "lead", "interval",
+         "target", *PRICE, "bound"],
         (line(row, row is same[0]) for same in by_row(rows).values() for row in same)
     ) + left_out(rows)
 
@@ -200,30 +207,42 @@ def leads(rows: list[Row]) -> str:
 def rivals(rows: list[Row]) -> str:
     rows_with = defaultdict(list)
     for name, same in by_row(rows).items():
-        rows_with[max((row["rivals"] for row in same), key=len)].append(f"`{name}`")
+        rows_with[max((row["rivals"] for row in same), key=len) or "none"].append(f"`{name}`")
     return markdown(["rows", "rivals"], ([", ".join(names), raced]
                                          for raced, names in rows_with.items()))
 
 
-HEADLINE = ("post-1x1", "post-1x4", "batch-1x1", "submit", "every-10us-p50", "every-10us-p99",
-            "work-300ns", "main", "ring-work", "ring-pairs", "queue-pairs", "loop-64",
-            "loop-32k-even")
+HEADLINE = ("fork-fib", "fork-quicksort", "tree", "tasks-100ns", "tasks-300ns", "tasks-3us",
+            "poisson-10k", "poisson-100k", "overload-10x", "strands", "pipeline", "timers",
+            "post-1x1")
+
+
+def lowest(same: list[Row]) -> Row:
+    return min(same, key=lambda row: float(row["lead"] or "inf"))
+
+
+def tally(rows: list[Row]) -> str:
+    """Over the rows that have a target, so that the headline's choice hides no loss."""
+    judged = by_row([row for row in rows if row["target"] and row["verdict"] != "not needed"])
+    met = sum(all(row["verdict"].startswith("met") for row in same) for same in judged.values())
+    passes = {row["pass"] for row in rows}
+    found = "two passes" if len(passes) > 1 else "a single pass"
+    return (f"Each lead is the lowest that {found} found. "
+            f"Of all {len(judged)} rows with a target, {met} met it every time.")
 
 
 def headline(rows: list[Row]) -> str:
-    def line(same: list[Row]) -> list[str]:
-        row, *others = sorted(same, key=lambda row: -int(row["reps"] or 0))
-        lead = f"**{factor(row, 'lead')}x** at {apart(row)}" + "".join(
-            f"; {factor(other, 'lead')}x at {apart(other)}" for other in others)
-        return [row["title"], contender(row, "ours"), contender(row, "peer"), lead, *price(row)]
+    def line(row: Row) -> list[str]:
+        return [row["title"], contender(row, "ours"), contender(row, "peer"),
+                f"**{factor(row, 'lead')}x**", both(row, "cpus"), both(row, "p999_ns")]
 
-    rows = [row for row in rows if row["row"] in HEADLINE]
-    plain = "".join([
-        f"\nA plain loop, which hands nothing to another thread, runs "
-        f"{amount(row, 'bound_value')} empty tasks a second.\n"
-        for row in rows if row["row"] == "post-1x1" and row["bound"]][:1])
-    return markdown(["work", "Laneway", "best rival", "lead", *PRICE],
-                    map(line, by_row(rows).values())) + plain + left_out(rows)
+    groups = by_row(rows)
+    shown = [lowest(groups[name]) for name in HEADLINE if name in groups]
+    bounds = "; ".join(f"{value_of(row, 'bound')} ({row['bound']}) on `{row['row']}`"
+                       for row in shown if row["bound"])
+    unraced = f"Not raced, because they do less: {bounds}.\n" if bounds else ""
+    return (markdown(["work", "Laneway", "best rival", "lead", "CPUs busy", "p99.9"],
+                     map(line, shown)) + f"\n{tally(rows)}\n{unraced}" + left_out(shown))
 
 
 # The page
@@ -234,9 +253,23 @@ def rows_of(path: Path) -> list[Row]:
         return [defaultdict(str, row) for row in csv.DictReader(file)]
 
 
+def leads_of(results: Path) -> list[Row]:
+    """The rows of the first pass, and of the second if it has been run."""
+    rows = []
+    for number, path in enumerate((results / "leads.csv", results / "leads-again.csv"), 1):
+        for row in rows_of(path) if path.exists() else []:
+            row["pass"] = str(number)
+            rows.append(row)
+    return rows
+
+
 def machine(results: Path) -> str:
     """The distances are those of the trials behind the leads."""
-    trials = [row for path in sorted(results.glob("leads/*.csv")) for row in rows_of(path)]
+    passes = [[row for path in sorted(folder.glob("*.csv")) for row in rows_of(path)]
+              for folder in sorted(results.glob("leads*")) if folder.is_dir()]
+    trials = [row for rows in passes for row in rows]
+    times = [sorted(row["started"] for row in rows) for rows in passes]
+    spans = " and ".join(f"{at[0][11:16]} to {at[-1][11:16]}" for at in times)
     first = trials[0]
     trips = [float(row["core_to_core_ns"]) for row in trials if row["core_to_core_ns"]]
     low, *_, high = statistics.quantiles(trips, n=20)
@@ -244,6 +277,7 @@ def machine(results: Path) -> str:
     return markdown(["measured on", first["started"][:10]], [
         ["machine", f"{first['machine']}; {first['machine_cpus']} CPUs; {first['kernel']}"],
         ["distance between cores", f"{low:.0f} to {high:.0f} ns in nine trials of ten"],
+        ["passes over the leads", f"{spans} UTC"],
         ["trials behind the leads", f"{len(trials)}, of which {disturbed} stayed disturbed"],
         ["build", f"{first['compiler']}, `{first['flags']}`"],
         ["code", f"{first['version']}, commit `{first['commit'].removeprefix('g')}`"]])
@@ -266,17 +300,18 @@ def block(results: Path, name: str) -> str:
     if name == "machine":
         return machine(results)
     if name in ("headline", "rivals"):
-        return (headline if name == "headline" else rivals)(rows_of(results / "leads.csv"))
+        return (headline if name == "headline" else rivals)(leads_of(results))
     if name == "first-run":
         return printed(results / "first-run.txt")
     lines = (results / "commands.txt").read_text(encoding="utf-8").splitlines()
-    command = dict(line.split(": ", 1) for line in lines).get(name)
+    command = "\n".join(line.split(": ", 1)[1] for line in lines
+                        if line.startswith((f"{name}: ", f"{name}-again: ")))
     if not command:
         return "These results do not include it.\n"
     if name in TABLES:
         table = TABLES[name](Sweep(read(results / f"{name}.csv", ALL_FIGURES)[1]))
     elif name == "leads":
-        table = leads(rows_of(results / "leads.csv"))
+        table = leads(leads_of(results))
     elif name == "wide":
         table = printed(results / "wide.txt")
     else:
