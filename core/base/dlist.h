@@ -30,6 +30,16 @@ static inline void lw_dlist_prepend(struct lw_dlist *list, struct lw_node *node)
     list->first = node;
 }
 
+/* With a NULL before, node goes first. */
+static inline void lw_dlist_insert_after(struct lw_dlist *list, struct lw_node *before,
+                                         struct lw_node *node)
+{
+    struct lw_node *after = before ? before->next : list->first;
+    *node = (struct lw_node){before, after};
+    *(before ? &before->next : &list->first) = node;
+    *(after ? &after->previous : &list->last) = node;
+}
+
 /* node must be in this list or in none. */
 static inline bool lw_dlist_has(const struct lw_dlist *list, const struct lw_node *node)
 {

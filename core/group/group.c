@@ -1,8 +1,6 @@
 /* A group's two ends, and the members that come from outside it. */
 #include "group/state.h"
 
-enum { FULL_INBOX = 1024 };
-
 static lw_group *group_of_later(lw_later *later)
 {
     return LW_CONTAINER(lw_scope_of(later), lw_group, scope);
@@ -45,13 +43,13 @@ static bool move_outsider(struct lw_task *task, enum lw_place to)
 }
 
 /* Its posts go to the inbox, so if a flood of such members all started in their turns, that would
- * grow with the size of the work. But a strand keeps its order, and a drain does first work first.
- */
+ * grow with the size of the work. But a drain does first work first, and a strand keeps its order:
+ * there the runner goes first instead. */
 static enum lw_readiness outsider_readiness(struct lw_task *task)
 {
     if (outsider_is_cancelled(task))
         return LW_UNWANTED;
-    bool holds_back = lw_deque_size(&outsider_of(task)->group->inbox) >= FULL_INBOX &&
+    bool holds_back = lw_group_inbox_is_full(outsider_of(task)->group) &&
                       !lw_lane_strand(task->lane) &&
                       lw_domain_phase(lw_task_domain(task)) == LW_PHASE_RUNNING;
     return holds_back ? LW_NOT_YET : LW_READY;

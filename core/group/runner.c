@@ -283,7 +283,13 @@ static struct lw_task *group_of_runner(struct lw_task *task)
     return lw_group_task(runner_of(task)->group);
 }
 
-static const struct lw_task_kind runner_kind = {.call = call_runner,
+static bool runner_goes_first(struct lw_task *task)
+{
+    return lw_group_inbox_is_full(runner_of(task)->group);
+}
+
+static const struct lw_task_kind runner_kind = {.goes_first = runner_goes_first,
+                                                .call = call_runner,
                                                 .finish = finish_runner,
                                                 .drop = drop_runner,
                                                 .subject = group_of_runner,

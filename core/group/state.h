@@ -46,6 +46,11 @@ static inline struct lw_task *lw_group_task(lw_group *group)
     return lw_later_task(lw_scope_later(&group->scope));
 }
 
+static inline bool lw_group_inbox_is_full(lw_group *group)
+{
+    return lw_deque_size(&group->inbox) >= 1024;
+}
+
 /* runner.c */
 
 void lw_runner_init(struct lw_runner *runner, lw_group *group);

@@ -115,20 +115,11 @@ static void set_stuck(struct lw_wait *wait, bool stuck)
         *lw_lane_stuck(lane) += stuck ? 1 : (uint32_t)-1;
 }
 
-/* Is it full of what only stuck lanes can take? Ask afterwards whether the wait is over, since the
- * waiter may be what has just filled it. */
-static bool stays_full(lw_lane *lane, bool passes_pressure)
-{
-    if (lw_lane_strand(lane) && is_stuck(lane) && lw_lane_strand(lane)->is_full(lane))
-        return true;
-    return lw_lane_room_despite(lw_lane_root(lane), passes_pressure, is_stuck) <= 0;
-}
-
 static bool is_held_up_by(lw_lane *lane, lw_later *later)
 {
     if (!lw_later_needs_only_room(later))
         return is_stuck(lane);
-    return stays_full(lane, false) && !lw_later_is_claimed(later);
+    return lw_lane_stays_full(lane, false, is_stuck) && !lw_later_is_claimed(later);
 }
 
 /* The lane that holds the wait up for as long as the stuck ones wait, or NULL. */
@@ -139,8 +130,9 @@ static lw_lane *find_culprit(const struct lw_wait *wait, uint64_t stuck_lanes,
     if (wait->later)
         return wait->lanes_seen & stuck_lanes ? find_need(wait->later, is_held_up_by, NULL, list)
                                               : NULL;
-    bool stuck =
-        stays_full(wait->room_in, wait->passes_pressure) && !lw_load(wait->over, LW_RELAXED);
+    /* In this order, since the waiter may be what has just filled it. */
+    bool stuck = lw_lane_stays_full(wait->room_in, wait->passes_pressure, is_stuck) &&
+                 !lw_load(wait->over, LW_RELAXED);
     return stuck ? wait->room_in : NULL;
 }
 

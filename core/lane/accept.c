@@ -12,7 +12,8 @@ enum {
 
 bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task)
 {
-    lw_task_stamp_arrival(task);
+    if (task->lane == lane)
+        lw_task_stamp_arrival(task);
     bool listed = lw_task_list(task, &lane->waiting[task->level], LW_ON_WAITING_LIST);
     lane->waiting_count += listed;
     return listed;
@@ -102,12 +103,13 @@ static lw_status enter_root(lw_lane *lane, struct lw_task *task, struct lw_workl
             return status;
     }
     int level = task->level;
+    uint64_t reached_strand = lw_task_strand_stamp(task);
     if (lw_unlikely(!lw_task_move(task, LW_QUEUED))) {
         lw_lane_room_freed(lane, lw_release(&lane->admission), list);
         return LW_CANCELLED;
     }
     lw_entry entry = lw_entry_of_task(task);
-    lw_lane_enqueue(lane, level, &entry, ticket);
+    lw_lane_enqueue_task(lane, level, &entry, ticket, reached_strand);
     return LW_OK;
 }
 
@@ -193,9 +195,7 @@ void lw_task_enter(struct lw_task *task, struct lw_worklist *list)
 /* How many of its strands a listed task has passed. */
 static unsigned strands_passed(const struct lw_task *task)
 {
-    if (task->list >= LW_ON_STRAND_LIST)
-        return task->list - LW_ON_STRAND_LIST;
-    return task->list == LW_ON_JOB_LIST ? 0 : LW_DEEPEST_STRAND;
+    return task->list >= LW_ON_STRAND_LIST ? task->list - LW_ON_STRAND_LIST : LW_DEEPEST_STRAND;
 }
 
 static void resume_task(struct lw_step *step, struct lw_worklist *list)
@@ -225,7 +225,15 @@ bool lw_task_resume(struct lw_task *task, struct lw_worklist *list)
     return held;
 }
 
-/* For a task that was listed, and is the caller's now. */
+void lw_task_leave_lists(struct lw_task *task, struct lw_worklist *list)
+{
+    lw_lane *lane = lw_lane_root(task->lane);
+    lw_burden_lift(lw_task_unlist(task, list), list);
+    if (task->list != LW_ON_JOB_LIST)
+        lw_strands_leave(task, strands_passed(task), list);
+    lw_lane_review(lane, list);
+}
+
 static void end_unlisted(struct lw_task *task, struct lw_worklist *list)
 {
     if (!lw_task_has_lane(task))
@@ -233,9 +241,7 @@ static void end_unlisted(struct lw_task *task, struct lw_worklist *list)
     lw_lane *lane = lw_lane_root(task->lane);
     if (!task->kind->is_guest)
         lw_count(&lw_tally_of(lane, lw_task_is_late(task))->cancelled);
-    lw_burden_lift(lw_task_unlist(task, list), list);
-    lw_strands_leave(task, strands_passed(task), list);
-    lw_lane_review(lane, list);
+    lw_task_leave_lists(task, list);
 }
 
 static void cut_off_task(struct lw_step *step, struct lw_worklist *list)
@@ -263,6 +269,8 @@ static void refund_room(lw_lane *lane, struct lw_task *task, struct lw_worklist 
         return;
     }
     lw_count(&lw_tally_of(lane, lw_task_is_late(task))->cancelled);
+    /* Its strand's next need not wait until a worker comes to the dead entry. */
+    lw_strands_leave(task, LW_DEEPEST_STRAND, list);
     lw_lane_room_freed(lane, lw_release(&lane->admission), list);
     lw_lane_check_idle(lane, list);
 }
@@ -285,7 +293,8 @@ static void take_off_lanes_list(lw_lane *lane, struct lw_task *task)
 static void take_off_strands_list(struct lw_task *task, struct lw_worklist *list)
 {
     lw_lane *strand = task->lane;
-    for (unsigned name = LW_ON_STRAND_LIST; name < task->list; name++)
+    unsigned first = task->list >= LW_ON_STRAND_LIST ? LW_ON_STRAND_LIST : LW_ON_STRAND_LINE;
+    for (unsigned name = first; name < task->list; name++)
         strand = lw_lane_parent(strand);
     (void)lw_lane_strand(strand)->withdraw(strand, task, list);
 }
@@ -301,7 +310,7 @@ void lw_task_withdraw(struct lw_task *task, enum lw_place from, struct lw_workli
     }
     if (task->list == LW_ON_JOB_LIST)
         lw_job_withdraw(task);
-    else if (task->list >= LW_ON_STRAND_LINE)
+    else if (task->list >= LW_ON_STRAND_IDLE_LIST)
         take_off_strands_list(task, list);
     else
         take_off_lanes_list(lw_lane_root(task->lane), task);

@@ -4,8 +4,6 @@
 
 #define SHORT_SPIN_NS LW_US(2)
 #define LONG_SPIN_NS LW_US(6)
-#define SHORTEST_NAP_NS LW_MS(1)
-#define LONGEST_NAP_NS LW_MS(64)
 
 enum {
     LEAST_LARGE_LANE = 512, /* in a smaller one, room cannot build up for a whole spin */
@@ -141,37 +139,24 @@ static lw_status stand_in_line(struct lw_offer *offer, uint64_t deadline)
     return LW_OK;
 }
 
-/* A strand answers when its own tasks move. It does not hear that other work has left the lane, or
- * that the lane has closed, so the producer looks for itself. */
-static lw_status sleep_on_strand(struct lw_producer *producer, uint64_t deadline)
+/* On LW_OK the offer has the first place that it lacked. */
+static lw_status wait_for_place(struct lw_offer *offer, uint64_t deadline)
 {
-    const struct lw_offer *offer = producer->offer;
-    for (uint64_t nap = SHORTEST_NAP_NS; !is_decided(producer) && lw_now() < deadline;
-         nap += nap < LONGEST_NAP_NS ? nap : 0) {
-        if (!lw_lane_would_welcome_caller(offer->lane))
-            return LW_CLOSED;
-        if (!lw_lane_strand(offer->strand)->is_full(offer->strand))
-            break;
-        uint64_t alarm = lw_deadline(nap);
-        (void)lw_park(&producer->verdict, LW_UNDECIDED, alarm < deadline ? alarm : deadline);
-    }
-    return LW_OK;
-}
-
-/* LW_REJECTED, with the share not yet taken, means "try again". */
-static lw_status wait_for_share(struct lw_offer *offer, uint64_t deadline)
-{
-    lw_lane *strand = offer->strand;
+    lw_lane *strand = offer->lacks;
     struct lw_producer producer;
     init_producer(&producer, offer);
-    if (!lw_lane_strand(strand)->watch(strand, &producer.task, false))
-        return LW_REJECTED;
+    lw_strand_watch_for_place(strand, &producer.task, 0, offer->list);
+    take_steps_only(offer->list);
     lw_fetch_add(&offer->lane->counts.blocked, 1, LW_RELAXED);
-    struct lw_wait wait = {.room_in = strand, .over = &producer.verdict};
-    lw_status status = begin_guarded_wait(&wait);
-    if (status == LW_OK) {
-        status = sleep_on_strand(&producer, deadline);
+    struct lw_wait wait = {.room_in = strand,
+                           .passes_pressure = producer.standing == LW_ACCEPTED_WORK,
+                           .over = &producer.verdict};
+    lw_status refusal = is_decided(&producer) ? LW_REJECTED : begin_guarded_wait(&wait);
+    if (refusal == LW_OK) {
+        while (!is_decided(&producer) && !offer->list->calls.first && lw_now() < deadline)
+            (void)lw_park(&producer.verdict, LW_UNDECIDED, deadline);
         end_guarded_wait(&wait);
+        refusal = LW_REJECTED;
     }
     /* If it is off the list, its answer is on the way. */
     if (!is_decided(&producer) &&
@@ -179,16 +164,15 @@ static lw_status wait_for_share(struct lw_offer *offer, uint64_t deadline)
         while (!is_decided(&producer))
             (void)lw_park(&producer.verdict, LW_UNDECIDED, LW_FOREVER);
     lw_fetch_sub(&offer->lane->counts.blocked, 1, LW_RELAXED);
-    if (status != LW_OK)
-        return status;
-    return verdict_of(&producer) == LW_TURNED_AWAY ? LW_CLOSED : LW_REJECTED;
+    if (verdict_of(&producer) != LW_ADMITTED)
+        return is_decided(&producer) ? LW_CLOSED : refusal;
+    lw_offer_take_place(offer);
+    return LW_OK;
 }
 
 static lw_status try_again(struct lw_offer *offer)
 {
-    if (!offer->has_share)
-        offer->has_share = lw_lane_strand(offer->strand)->reserve(offer->strand);
-    return offer->has_share ? lw_offer_try(offer) : LW_REJECTED;
+    return lw_offer_reserve(offer) ? lw_offer_try(offer) : LW_REJECTED;
 }
 
 /* What this thread has yet to do may be what would make room. */
@@ -231,9 +215,9 @@ lw_status lw_lane_block(struct lw_offer *offer)
     do {
         if (status == LW_REJECTED && catch_up(offer->list))
             status = try_again(offer);
-        if (status == LW_REJECTED && !offer->has_share) {
-            status = wait_for_share(offer, deadline);
-            status = status == LW_REJECTED ? try_again(offer) : status;
+        if (status == LW_REJECTED && offer->lacks) {
+            status = wait_for_place(offer, deadline);
+            status = status == LW_OK ? try_again(offer) : status;
         } else if (status == LW_REJECTED) {
             status = stand_in_line(offer, deadline);
         }

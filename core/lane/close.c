@@ -90,8 +90,8 @@ void lw_task_watch_idle(struct lw_task *watcher, struct lw_worklist *list)
 {
     lw_lane *lane = watcher->lane;
     if (lw_lane_strand(lane)) {
-        if (!lw_lane_strand(lane)->watch(lane, watcher, true))
-            watcher->kind->drop(watcher, LW_OK, list);
+        /* Nobody has seen it, to cancel it. */
+        (void)lw_lane_strand(lane)->watch(lane, watcher, LW_ON_STRAND_IDLE_LIST, list);
         return;
     }
     watcher->list = LW_ON_IDLE_LIST;

@@ -17,13 +17,15 @@ void lw_lane_lock_out_takers(lw_lane *lane)
 bool lw_lane_forget_cancelled(lw_lane *lane, struct lw_task *task, struct lw_worklist *list)
 {
     struct lw_tally *tally = lw_tally_of(lane, lw_task_is_late(task));
-    lw_strands_leave(task, LW_DEEPEST_STRAND, list);
-    bool was_refunded = task->kind->forget(task, list);
-    if (was_refunded)
+    lw_lane *named = task->lane;
+    if (task->kind->forget(task, list)) {
         lw_admission_forget_dead(&lane->admission);
-    else
-        lw_count(&tally->cancelled);
-    return !was_refunded;
+        return false;
+    }
+    lw_count(&tally->cancelled);
+    lw_strands_start(named, true, list);
+    lw_strands_end(named, list);
+    return true;
 }
 
 void lw_entry_free_arg(lw_lane *lane, const lw_entry *entry)
@@ -148,10 +150,11 @@ static void take_victims_room(struct lw_offer *offer, bool must_wait)
     lw_lane_serve(lane, offer->list);
 }
 
-lw_status lw_lane_evict_for(struct lw_offer *offer)
+/* For a victim in the FIFOs below a level. */
+static lw_status evict_queued(struct lw_offer *offer, int below)
 {
     lw_lane *lane = offer->lane;
-    if (!(lw_load(&lane->take_flags, LW_RELAXED) & ((UINT32_C(1) << offer->level) - 1)))
+    if (!(lw_load(&lane->take_flags, LW_RELAXED) & ((UINT32_C(1) << below) - 1)))
         return LW_REJECTED;
 
     lw_entry plain = offer->entry;
@@ -161,7 +164,7 @@ lw_status lw_lane_evict_for(struct lw_offer *offer)
     bool must_wait = has_waiting_from(lane, offer->level);
     bool has_memory = !must_wait || lw_offer_box(offer);
     if (has_memory && lw_lane_welcomes_caller(lane))
-        found = find_victim(lane, offer->level, SPARE_ACCEPTED_WORK, &victim, offer->list);
+        found = find_victim(lane, below, SPARE_ACCEPTED_WORK, &victim, offer->list);
     if (found == VICTIM)
         lw_count(&lw_tally_of(lane, entry_is_late(&victim))->evicted);
     if (found != NOTHING)
@@ -177,6 +180,64 @@ lw_status lw_lane_evict_for(struct lw_offer *offer)
     lw_offer_unbox(offer, plain);
     /* The workers may have made room while we looked. */
     return has_memory ? lw_offer_try(offer) : LW_NO_MEMORY;
+}
+
+/* For a victim that waits in a strand. It has no room to hand on, so the newcomer may wait too. */
+static lw_status evict_listed(struct lw_offer *offer, const struct lw_strand_kind *kind,
+                              lw_lane *from, int below)
+{
+    lw_entry plain = offer->entry;
+    if (!lw_offer_box(offer))
+        return LW_NO_MEMORY;
+    struct lw_task *victim = kind->evict(from, below, offer->list);
+    if (!victim) {
+        lw_offer_unbox(offer, plain);
+        return LW_REJECTED;
+    }
+    /* First, or one who waits for a place would be given the victim's as well. */
+    lw_status status = lw_offer_force(offer);
+    if (status != LW_OK)
+        lw_offer_unbox(offer, plain);
+    lw_count(&lw_tally_of(offer->lane, lw_task_is_late(victim))->evicted);
+    lw_task_leave_lists(victim, offer->list);
+    lw_entry entry = lw_entry_of_task(victim);
+    lw_entry_refuse(offer->lane, &entry, offer->list);
+    return status;
+}
+
+/* A strand at its share gives up a task of its own, or of a strand between it and the newcomer. */
+static lw_status evict_for_place(struct lw_offer *offer)
+{
+    const lw_lane *end = lw_lane_parent(offer->lacks);
+    for (int below = 1; below <= offer->level; below++)
+        for (lw_lane *strand = offer->strand; strand != end; strand = lw_lane_parent(strand)) {
+            lw_status status = evict_listed(offer, lw_lane_strand(strand), strand, below);
+            if (status != LW_REJECTED)
+                return status;
+        }
+    return LW_REJECTED;
+}
+
+lw_status lw_lane_evict_for(struct lw_offer *offer)
+{
+    if (offer->lacks)
+        return evict_for_place(offer);
+    struct lw_roster *roster = &offer->lane->roster;
+    for (;;) {
+        uint32_t levels = lw_load(&roster->levels, LW_RELAXED) | UINT32_C(1) << offer->level;
+        const struct lw_strand_kind *kind = lw_load(&roster->kind, LW_RELAXED);
+        int lowest = __builtin_ctz(levels);
+        if (lowest == offer->level || !kind)
+            return evict_queued(offer, offer->level);
+        lw_status status = evict_queued(offer, lowest + 1);
+        if (status == LW_REJECTED)
+            status = lw_lane_would_welcome_caller(offer->lane)
+                         ? evict_listed(offer, kind, offer->lane, lowest + 1)
+                         : LW_CLOSED;
+        /* Otherwise the roster was out of date, and has been put right. */
+        if (status != LW_REJECTED)
+            return status;
+    }
 }
 
 static void cut_off_listed(lw_lane *lane, enum lw_list_name name, int level, enum sparing sparing,

@@ -18,27 +18,54 @@ enum lw_passage {
     LW_TOO_LATE /* it has been cancelled, and the caller still holds it */
 };
 
+/* How hard a task asks for a place in a strand's share. */
+enum lw_claim { LW_CLAIM_IF_FREE, LW_CLAIM_PAST_PRESSURE, LW_CLAIM_ANYWAY };
+
+/* A plain post that a strand holds itself. The numbers are those of entry.h. */
+struct lw_carried {
+    void *arg;
+    uint16_t run_number, free_number;
+};
+
 /* What a lane asks of the strands above it. None of these runs users' code or takes a lane's lock.
  */
 struct lw_strand_kind {
     void (*ref)(lw_lane *strand);
     void (*unref)(lw_lane *strand);
-    /* Takes a place in the strand's share of the lane, for new work that names it. */
-    bool (*reserve)(lw_lane *strand);
+    /* Takes a place in the strand's share of the lane. */
+    bool (*reserve)(lw_lane *strand, enum lw_claim);
     void (*unreserve)(lw_lane *strand, struct lw_worklist *);
-    bool (*is_full)(lw_lane *strand);
+    bool (*has_place)(lw_lane *strand);
+    /* A task of a job that began on the strand has been listed elsewhere, or no longer is. */
+    void (*press)(lw_lane *strand);
+    void (*relieve)(lw_lane *strand, struct lw_worklist *);
+    /* For the guard: is it full with that pressure and room, and its own tasks if it is stuck? */
+    bool (*stays_full)(lw_lane *strand, bool is_stuck, int64_t pressure, int64_t room);
 
-    enum lw_passage (*pass)(lw_lane *strand, struct lw_task *, unsigned nesting);
+    enum lw_passage (*pass)(lw_lane *strand, struct lw_task *, unsigned nesting, bool takes_place);
     /* A task that passed has begun, or has gone. took_share is !lw_task_is_weightless(). */
     void (*start)(lw_lane *strand, bool took_share, struct lw_worklist *);
     void (*end)(lw_lane *strand, struct lw_worklist *);
+    /* If the strand is idle, the post gets a place and a slot at once. */
+    bool (*carry)(lw_lane *strand, struct lw_carried);
+    /* Starts it. A second call does nothing, and gives a run_number of 0. */
+    struct lw_carried (*start_carried)(lw_lane *strand, struct lw_worklist *);
 
-    /* Lists a watcher until the strand has a place, or is idle. False if that is so now. */
-    bool (*watch)(lw_lane *strand, struct lw_task *watcher, bool for_idle);
+    /* Lists a watcher, to be answered when the strand has a place or is idle. A blocked producer is
+     * answered with the place reserved. False if the watcher has been cancelled. */
+    bool (*watch)(lw_lane *strand, struct lw_task *watcher, unsigned list_name,
+                  struct lw_worklist *);
     /* Takes a cancelled task or watcher off its list. False if it was no longer there. */
     bool (*withdraw)(lw_lane *strand, struct lw_task *, struct lw_worklist *);
     /* For shutdown, which cannot wait for the running task: cuts off what is behind it. */
     void (*discard)(lw_lane *strand, struct lw_worklist *);
+
+    /* Answers those who wait on the roster's strands, as the lane's room and phase allow. Hold the
+     * lane's lock. */
+    void (*serve)(lw_lane *root, bool is_closed, struct lw_worklist *);
+    /* Takes a listed task that begins a job, and is below a level, for the caller to hold; or NULL.
+     * Given a root, it tries one strand that the roster has at the level just below. */
+    struct lw_task *(*evict)(lw_lane *strand_or_root, int below, struct lw_worklist *);
 };
 
 struct lw_lane_head {

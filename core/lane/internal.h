@@ -13,7 +13,7 @@ struct lw_offer {
     int level;
     lw_entry entry;
     bool may_apply_policy;
-    bool has_share; /* a place in its strand's, if it names one */
+    lw_lane *lacks; /* the strand, from that one up, in whose share it has no place yet; or NULL */
     struct lw_worklist *list;
 };
 
@@ -21,6 +21,12 @@ struct lw_offer {
 lw_status lw_offer_make(struct lw_offer *offer);
 /* The same, but a full lane is LW_REJECTED, and a refusal is not counted. */
 lw_status lw_offer_try(struct lw_offer *offer);
+/* Takes the places that it lacks, as far as they are free. True if it has them all. */
+bool lw_offer_reserve(struct lw_offer *offer);
+/* It has been handed the first place that it lacked. */
+void lw_offer_take_place(struct lw_offer *offer);
+/* Lets it in without room, to wait as accepted work does, and takes the places that it lacks. */
+lw_status lw_offer_force(struct lw_offer *offer);
 /* For an offer that has room. False if a strand has listed it, and the room is to be given back. */
 bool lw_offer_deliver(struct lw_offer *offer, uint64_t ticket);
 /* Makes a plain post a task, which lw_offer_unbox undoes if the lane does not take it after all. */
@@ -50,6 +56,8 @@ lw_status lw_lane_accept_or_count(struct lw_task *task, struct lw_worklist *list
 /* The same for a re-post, which presses on the lane where its job began. */
 lw_status lw_lane_accept_repost(struct lw_task *task, struct lw_worklist *list);
 bool lw_lane_is_full_of_refusals(lw_lane *lane);
+/* For a task that was listed, is the caller's now, and will not run. The caller counts it. */
+void lw_task_leave_lists(struct lw_task *task, struct lw_worklist *list);
 /* Gives room to the waiting list. Hold the lock, for these two. */
 void lw_lane_promote(lw_lane *lane, struct lw_worklist *list);
 bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task);
@@ -59,6 +67,7 @@ bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task);
 /* What a listed task weighs on. */
 struct lw_burden {
     lw_lane *listed_on, *presses_on;
+    lw_lane *strand, *strands_end; /* it also presses on the strands from the one up to the other */
 };
 
 /* Call it while the task is still ours, and lift the burden once the task shows somewhere else. */
@@ -67,6 +76,9 @@ void lw_burden_lift(struct lw_burden burden, struct lw_worklist *list);
 
 /* strands.c: a task's way through the strands between the lane that it names and the root. */
 
+/* Takes places from this strand up. Returns the strand that had none, or else the root. */
+lw_lane *lw_strands_reserve(lw_lane *strand, enum lw_claim claim);
+void lw_strands_unreserve(lw_lane *strand, const lw_lane *end, struct lw_worklist *list);
 /* Starts at so many parents up. After LW_TOO_LATE it has left those that it had passed. */
 enum lw_passage lw_strands_pass(struct lw_task *task, unsigned nesting, struct lw_worklist *list);
 void lw_strands_start(lw_lane *named, bool took_share, struct lw_worklist *list);
@@ -74,12 +86,21 @@ void lw_strands_end(lw_lane *named, struct lw_worklist *list);
 /* For a task that will not start, and has passed so many. */
 void lw_strands_leave(struct lw_task *task, unsigned passed, struct lw_worklist *list);
 
+/* True if the strand was idle and has taken the plain post, which is now the entry to queue. If the
+ * lane has no room for that, put it down again. */
+bool lw_strands_carry(lw_lane *strand, lw_entry *post);
+void lw_strands_put_down(lw_lane *strand);
+
 /* line.c */
 
 /* Gives whatever room there is to those who wait for it. Hold the lock. */
 void lw_lane_serve(lw_lane *lane, struct lw_worklist *list);
 /* Acts on the flags that lw_release returned. Hold no lock. */
 void lw_lane_room_freed(lw_lane *lane, uint64_t released, struct lw_worklist *list);
+
+/* Lists a producer or watcher on a strand, so many parents up from the one that it names. */
+void lw_strand_watch_for_place(lw_lane *strand, struct lw_task *waiter, unsigned nesting,
+                               struct lw_worklist *list);
 
 /* On a blocked thread's stack. */
 struct lw_producer {
@@ -149,6 +170,8 @@ void lw_entry_cut_off(lw_lane *lane, const lw_entry *entry, struct lw_worklist *
 /* run.c */
 
 void lw_run_on_caller(struct lw_offer *offer);
+/* Clears worker->task, once shutdown has done with it. */
+void lw_worker_stop_showing(lw_worker *worker, struct lw_task *task);
 
 /* shed.c */
 

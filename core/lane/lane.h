@@ -36,6 +36,8 @@ bool lw_lane_has_only_one_task(lw_lane *lane);
 /* Its capacity, less its depth and the pressure on it. */
 int64_t lw_lane_free_room(lw_lane *lane);
 
+bool lw_lane_evicts(lw_lane *lane);
+
 /* A lane that is already further closed stays so. */
 void lw_lane_close(lw_lane *lane, enum lw_lane_phase phase, struct lw_worklist *list);
 /* Gives out whatever room there is, and sees whether the lane is idle. */
@@ -62,9 +64,13 @@ struct lw_lane_progress {
 /* For shutdown alone. elapsed_ns is the time since it last asked. */
 struct lw_lane_progress lw_lane_progress(lw_lane *lane, uint64_t elapsed_ns);
 
-/* For the guard: the room that would be left if these lanes never took another task. */
-int64_t lw_lane_room_despite(lw_lane *lane, bool passes_pressure,
-                             bool (*is_stuck)(const lw_lane *));
+/* For the guard: would a lane or strand be full if these lanes never took another task? */
+bool lw_lane_stays_full(lw_lane *lane, bool passes_pressure, bool (*is_stuck)(const lw_lane *));
+
+/* Of a blocked producer or a watcher for room. Hold the lane's lock for the last. */
+bool lw_waiter_is_producer(struct lw_task *waiter);
+bool lw_waiter_passes_pressure(struct lw_task *waiter);
+bool lw_lane_welcomes_waiter(const lw_lane *lane, struct lw_task *waiter);
 
 /* For strands and jobs, under the lock of the list in question. */
 

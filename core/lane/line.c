@@ -29,6 +29,22 @@ static struct lw_producer *producer_of(struct lw_task *task)
     return task->kind == &lw_producer_kind ? LW_CONTAINER(task, struct lw_producer, task) : NULL;
 }
 
+bool lw_waiter_is_producer(struct lw_task *waiter)
+{
+    return producer_of(waiter) != NULL;
+}
+
+bool lw_waiter_passes_pressure(struct lw_task *waiter)
+{
+    return producer_of(waiter) && producer_of(waiter)->standing == LW_ACCEPTED_WORK;
+}
+
+bool lw_lane_welcomes_waiter(const lw_lane *lane, struct lw_task *waiter)
+{
+    return lane->phase == LW_LANE_OPEN || (lane->phase == LW_LANE_DRAINING && producer_of(waiter) &&
+                                           producer_of(waiter)->does_accepted_work);
+}
+
 /* Turns */
 
 static uint64_t turn_ns(const struct lw_line *line)
@@ -248,10 +264,11 @@ static bool ask_for_room(lw_lane *lane, struct lw_task *head)
     set_flags(&admission->admitted, LW_ADMIT_WAITING | LW_ADMIT_LINE,
               (lane->waiting_count ? LW_ADMIT_WAITING : 0) | (line->producers ? LW_ADMIT_LINE : 0));
 
-    uint64_t wanted = lane->waiting_count || head ? LW_RELEASE_EACH : 0;
+    bool wants_each = lane->waiting_count || lw_load(&lane->roster.room_wanted, LW_RELAXED);
+    uint64_t wanted = wants_each || head ? LW_RELEASE_EACH : 0;
     int64_t limit = lw_admission_limit(admission, LW_NEW_WORK);
     int64_t batch = head && producer_of(head) ? batch_size(lane, limit) : 1;
-    if (batch > 1 && !lane->waiting_count && !line->passers) {
+    if (batch > 1 && !wants_each && !line->passers) {
         /* Relaxed: if this is missed, a timed producer puts it right. */
         uint64_t lacking = (uint64_t)(batch - unclaimed_room(lane, limit));
         lw_store(&admission->serve_at,
@@ -261,12 +278,23 @@ static bool ask_for_room(lw_lane *lane, struct lw_task *head)
     return set_flags(&admission->released, LW_RELEASE_EACH | LW_RELEASE_BATCH, wanted);
 }
 
+/* Whoever begins to wait on a strand takes the lane's lock next, so we see the roster as it is. */
+static void serve_strands(lw_lane *lane, struct lw_worklist *list)
+{
+    const struct lw_strand_kind *kind = lw_load(&lane->roster.kind, LW_RELAXED);
+    if (kind && lw_load(&lane->roster.waited_on_count, LW_RELAXED))
+        kind->serve(lane, lane->phase != LW_LANE_OPEN, list);
+}
+
 void lw_lane_serve(lw_lane *lane, struct lw_worklist *list)
 {
     LW_CHECK(lw_holds(LW_RANK_LANE));
-    do
+    struct lw_task *head;
+    do {
         lw_lane_promote(lane, list);
-    while (ask_for_room(lane, serve_line(lane, list)));
+        head = serve_line(lane, list);
+        serve_strands(lane, list);
+    } while (ask_for_room(lane, head));
     appoint_minder(&lane->line);
 }
 
@@ -337,7 +365,7 @@ void lw_line_close(lw_lane *lane, struct lw_worklist *list)
             next = node->next;
             struct lw_task *task = lw_task_of_node(node);
             struct lw_producer *producer = producer_of(task);
-            if (producer && producer->does_accepted_work && lane->phase == LW_LANE_DRAINING)
+            if (lw_lane_welcomes_waiter(lane, task))
                 continue;
             remove_from_line(lane, task);
             if (producer)
@@ -361,7 +389,7 @@ static void watch_line(struct lw_task *watcher, bool has_waited, struct lw_workl
     lw_lane *lane = lw_lane_root(watcher->lane);
     watcher->list = LW_IN_LINE;
     lw_lane_lock(lane);
-    /* One that comes from a strand's line is brought by whoever made room there. */
+    /* One that has stood in a strand's line is brought by whoever made room there. */
     bool is_welcome = has_waited ? lane->phase == LW_LANE_OPEN : lw_lane_welcomes_caller(lane);
     bool stands = is_welcome && lw_task_move(watcher, LW_LISTED);
     if (stands) {
@@ -373,21 +401,43 @@ static void watch_line(struct lw_task *watcher, bool has_waited, struct lw_workl
         watcher->kind->drop(watcher, LW_CLOSED, list);
 }
 
+void lw_strand_watch_for_place(lw_lane *strand, struct lw_task *waiter, unsigned nesting,
+                               struct lw_worklist *list)
+{
+    /* Once it is listed, another thread may answer it, and the strand and its lane be closed. */
+    lw_lane *lane = lw_lane_root(strand);
+    LW_KEEP_DOMAIN_IN_SCOPE(lane->head.domain);
+    if (lw_lane_strand(strand)->watch(strand, waiter, LW_ON_STRAND_LINE + nesting, list))
+        lw_lane_review(lane, list);
+    else
+        waiter->kind->drop(waiter, LW_CANCELLED, list);
+}
+
+/* A watcher finds a place in each of its strands in turn, and then room in the lane. */
+static void watch_from(struct lw_task *watcher, unsigned passed, struct lw_worklist *list)
+{
+    lw_lane *lane = watcher->lane;
+    unsigned nesting = 0;
+    for (; lw_lane_strand(lane) && (nesting < passed || lw_lane_strand(lane)->has_place(lane));
+         nesting++)
+        lane = lw_lane_parent(lane);
+    if (lw_lane_strand(lane))
+        lw_strand_watch_for_place(lane, watcher, nesting, list);
+    else
+        watch_line(watcher, passed > 0, list);
+}
+
 void lw_task_watch_room(struct lw_task *watcher, struct lw_worklist *list)
 {
-    lw_lane *named = watcher->lane;
-    lw_this_thread.asked_for_room = lw_lane_root(named);
-    if (!lw_lane_strand(named) || !lw_lane_would_welcome_caller(lw_lane_root(named)) ||
-        !lw_lane_strand(named)->watch(named, watcher, false))
-        watch_line(watcher, false, list);
+    lw_this_thread.asked_for_room = lw_lane_root(watcher->lane);
+    watch_from(watcher, 0, list);
 }
 
 static void tell_watcher(struct lw_step *step, struct lw_worklist *list)
 {
     struct lw_task *watcher = lw_task_of_step(step);
-    /* A strand has a place for it, which leaves the lane. */
-    if (watcher->list == LW_ON_STRAND_LINE && !watcher->error && !producer_of(watcher))
-        watch_line(watcher, true, list);
+    if (watcher->list >= LW_ON_STRAND_LINE && !watcher->error && !producer_of(watcher))
+        watch_from(watcher, watcher->list - LW_ON_STRAND_LINE + 1U, list);
     else
         watcher->kind->drop(watcher, watcher->error, list);
 }

@@ -58,9 +58,10 @@ bool lw_offer_deliver(struct lw_offer *offer, uint64_t ticket)
     struct lw_task *task = lw_entry_task(&offer->entry);
     if (offer->strand && lw_strands_pass(task, 0, offer->list) != LW_PASSED)
         return false;
+    uint64_t reached_strand = task ? lw_task_strand_stamp(task) : 0;
     if (task)
         (void)lw_task_move(task, LW_QUEUED); /* nobody has seen it, to cancel it */
-    lw_lane_enqueue(offer->lane, offer->level, &offer->entry, ticket);
+    lw_lane_enqueue_task(offer->lane, offer->level, &offer->entry, ticket, reached_strand);
     return true;
 }
 
@@ -145,14 +146,15 @@ static enum grant admit_offer(struct lw_offer *offer, uint64_t *ticket)
     return NO_ROOM;
 }
 
-/* Accepted work has used the room since, but the place was promised: it waits as such work does. */
-static lw_status enter_on_held_place(struct lw_offer *offer)
+lw_status lw_offer_force(struct lw_offer *offer)
 {
     lw_entry plain = offer->entry;
     if (!lw_offer_box(offer))
         return LW_NO_MEMORY;
-    /* From here on its place in a strand's share goes with the task. */
-    offer->has_share = false;
+    if (offer->lacks)
+        (void)lw_strands_reserve(offer->lacks, LW_CLAIM_ANYWAY);
+    /* From here on its places go with the task. */
+    offer->lacks = offer->strand;
     lw_status status = lw_lane_accept(lw_entry_task(&offer->entry), offer->list);
     if (status != LW_OK)
         lw_offer_unbox(offer, plain);
@@ -163,8 +165,9 @@ lw_status lw_offer_try(struct lw_offer *offer)
 {
     uint64_t ticket;
     enum grant grant = admit_offer(offer, &ticket);
+    /* Accepted work may have used the room since a place was held, but it was promised. */
     if (lw_unlikely(grant != ROOM))
-        return grant == HELD_PLACE ? enter_on_held_place(offer)
+        return grant == HELD_PLACE ? lw_offer_force(offer)
                : grant == SHUT     ? LW_CLOSED
                                    : LW_REJECTED;
     if (!lw_offer_deliver(offer, ticket))
@@ -172,10 +175,29 @@ lw_status lw_offer_try(struct lw_offer *offer)
     return LW_OK;
 }
 
+static void set_lacking(struct lw_offer *offer, lw_lane *lane)
+{
+    offer->lacks = lw_lane_strand(lane) ? lane : NULL;
+}
+
+bool lw_offer_reserve(struct lw_offer *offer)
+{
+    if (offer->lacks)
+        set_lacking(offer, lw_strands_reserve(offer->lacks, LW_CLAIM_IF_FREE));
+    if (offer->lacks && lw_lane_standing_of_caller(offer->lane) == LW_ACCEPTED_WORK)
+        set_lacking(offer, lw_strands_reserve(offer->lacks, LW_CLAIM_PAST_PRESSURE));
+    return !offer->lacks;
+}
+
+void lw_offer_take_place(struct lw_offer *offer)
+{
+    set_lacking(offer, lw_lane_parent(offer->lacks));
+}
+
 static void give_up_share(struct lw_offer *offer)
 {
-    if (offer->strand && offer->has_share)
-        lw_lane_strand(offer->strand)->unreserve(offer->strand, offer->list);
+    if (offer->strand)
+        lw_strands_unreserve(offer->strand, offer->lacks ? offer->lacks : offer->lane, offer->list);
 }
 
 static lw_status drop_newcomer(struct lw_offer *offer)
@@ -206,7 +228,7 @@ static lw_status apply_policy(struct lw_offer *offer)
     lw_policy policy = offer->may_apply_policy ? lw_lane_policy(offer->lane) : LW_REJECT;
     if (policy == LW_DROP_NEWEST)
         return drop_newcomer(offer);
-    if (policy == LW_DROP_LOWEST && offer->has_share)
+    if (policy == LW_DROP_LOWEST)
         return lw_lane_evict_for(offer);
     if (policy != LW_CALLER_RUNS && policy != LW_BLOCK)
         return LW_REJECTED;
@@ -230,8 +252,8 @@ static void count_refusal(lw_lane *lane, lw_status status)
 
 lw_status lw_offer_make(struct lw_offer *offer)
 {
-    offer->has_share = !offer->strand || lw_lane_strand(offer->strand)->reserve(offer->strand);
-    lw_status status = offer->has_share                            ? lw_offer_try(offer)
+    offer->lacks = offer->strand;
+    lw_status status = lw_offer_reserve(offer)                     ? lw_offer_try(offer)
                        : lw_lane_would_welcome_caller(offer->lane) ? LW_REJECTED
                                                                    : LW_CLOSED;
     if (lw_unlikely(status == LW_REJECTED))

@@ -76,10 +76,29 @@ static size_t admit_exactly(lw_lane *lane, size_t wanted, uint64_t *ticket)
     return count;
 }
 
+/* False unless the strand is idle, and its lane has room. */
+static bool post_to_idle_strand(lw_lane *strand, int level, lw_entry entry)
+{
+    if (!lw_strands_carry(strand, &entry))
+        return false;
+    lw_lane *lane = lw_lane_root(strand);
+    uint64_t ticket;
+    if (!lw_admit_at_once(&lane->admission, 1, &ticket) && !admit_exactly(lane, 1, &ticket)) {
+        lw_strands_put_down(strand);
+        return false;
+    }
+    enqueue_post(lane, level, entry, ticket);
+    return true;
+}
+
 __attribute__((noinline)) static lw_status post_slowly(lw_lane *lane, int level, lw_run_fn run,
                                                        void *arg, lw_free_fn free_arg)
 {
     int free_fn_number = lw_free_fn_number(free_arg);
+    if (lw_lane_strand(lane) && is_plain(lw_lane_root(lane), run, free_fn_number) &&
+        lw_this_thread.poster &&
+        post_to_idle_strand(lane, level, lw_entry_of_post(run, arg, free_fn_number)))
+        return LW_OK;
     uint64_t ticket;
     if (!is_plain(lane, run, free_fn_number) || !lw_this_thread.poster ||
         !admit_exactly(lane, 1, &ticket))

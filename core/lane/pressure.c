@@ -1,17 +1,30 @@
 /* What a listed task weighs on. Each uses up one unit of capacity, for new work, in the lane where
- * its job began, so a slow stage anywhere slows the job's source. */
+ * its job began, and a place in the strand where it began. So a slow stage anywhere slows the
+ * job's source. */
 #include "lane/internal.h"
+
+static bool lies_within(const lw_lane *lane, const lw_lane *outer)
+{
+    while (lane && lane != outer)
+        lane = lw_lane_parent(lane);
+    return lane != NULL;
+}
 
 static struct lw_burden burden_of(struct lw_task *task)
 {
     if (!lw_task_has_lane(task) || task->kind->is_guest)
         return (struct lw_burden){0};
     lw_lane *lane = lw_lane_root(task->lane);
-    struct lw_origin *origin = lw_task_origin(task);
     /* A round that is held back waits for submits that are pressing already. */
-    return (struct lw_burden){lane, task->list == LW_ON_JOB_LIST ? NULL
-                                    : origin                     ? origin->lane
-                                                                 : lane};
+    if (task->list == LW_ON_JOB_LIST)
+        return (struct lw_burden){.listed_on = lane};
+    struct lw_origin *origin = lw_task_origin(task);
+    lw_lane *strand = origin && origin->is_on_heap ? lw_task_origin_strand(task) : NULL;
+    /* In the strands that it runs through, it has a place already. */
+    lw_lane *end = strand;
+    while (end && lw_lane_strand(end) && !lies_within(task->lane, end))
+        end = lw_lane_parent(end);
+    return (struct lw_burden){lane, origin ? origin->lane : lane, strand, end};
 }
 
 bool lw_task_list(struct lw_task *task, struct lw_dlist *onto, unsigned list_name)
@@ -33,6 +46,9 @@ bool lw_task_list(struct lw_task *task, struct lw_dlist *onto, unsigned list_nam
     lw_fetch_add(&burden.listed_on->counts.listed, 1, LW_SEQ_CST);
     if (burden.presses_on)
         lw_fetch_add(&burden.presses_on->admission.pressure, 1, LW_RELAXED);
+    for (lw_lane *strand = burden.strand; strand != burden.strands_end;
+         strand = lw_lane_parent(strand))
+        lw_lane_strand(strand)->press(strand);
     if (lw_task_is_refused(task))
         lw_fetch_add(&burden.listed_on->counts.refusals, 1, LW_RELAXED);
     if (task->flags & LW_TASK_SLOWS_JOB)
@@ -81,6 +97,11 @@ void lw_burden_lift(struct lw_burden burden, struct lw_worklist *list)
 {
     if (burden.presses_on)
         relieve(burden.presses_on, list);
+    /* Only the pressure may be keeping each of these. */
+    for (lw_lane *strand = burden.strand, *parent; strand != burden.strands_end; strand = parent) {
+        parent = lw_lane_parent(strand);
+        lw_lane_strand(strand)->relieve(strand, list);
+    }
     /* Seq_cst: pairs with lw_lane_is_idle(), which then sees where the task went; or else
      * lw_lane_check_idle() sees its wish. Unmodelled: as in lw_task_list(). */
     if (burden.listed_on)
@@ -90,8 +111,11 @@ void lw_burden_lift(struct lw_burden burden, struct lw_worklist *list)
 static int64_t pressure_of(const struct lw_dlist *tasks, const lw_lane *on)
 {
     int64_t pressure = 0;
-    for (struct lw_node *node = tasks->first; node; node = node->next)
-        pressure += burden_of(lw_task_of_node(node)).presses_on == on;
+    for (struct lw_node *node = tasks->first; node; node = node->next) {
+        struct lw_burden burden = burden_of(lw_task_of_node(node));
+        pressure += burden.presses_on == on ||
+                    (lies_within(burden.strand, on) && !lies_within(burden.strands_end, on));
+    }
     return pressure;
 }
 
@@ -108,7 +132,7 @@ static int64_t lasting_pressure(lw_lane *lane, const lw_lane *origin)
     return pressure;
 }
 
-int64_t lw_lane_room_despite(lw_lane *lane, bool passes_pressure, bool (*is_stuck)(const lw_lane *))
+static int64_t room_despite(lw_lane *lane, bool passes_pressure, bool (*is_stuck)(const lw_lane *))
 {
     int64_t room = lw_lane_capacity(lane);
     int64_t pressure = lw_load(&lane->admission.pressure, LW_RELAXED);
@@ -122,6 +146,27 @@ int64_t lw_lane_room_despite(lw_lane *lane, bool passes_pressure, bool (*is_stuc
             if (room > 0 && is_stuck(other))
                 room -= lasting_pressure(other, lane);
     return room;
+}
+
+static bool strand_stays_full(lw_lane *strand, bool passes_pressure,
+                              bool (*is_stuck)(const lw_lane *))
+{
+    int64_t pressure = 0;
+    LW_EACH_LANE (other, lw_lane_domain(strand))
+        if (!passes_pressure && is_stuck(other))
+            pressure += lasting_pressure(other, strand);
+    /* What stuck strands have listed cannot be told from other pressure. */
+    lw_lane *root = lw_lane_root(strand);
+    int64_t room = is_stuck(strand) ? lw_lane_free_room(root) : lw_lane_capacity(root) - pressure;
+    return lw_lane_strand(strand)->stays_full(strand, is_stuck(strand), pressure, room);
+}
+
+bool lw_lane_stays_full(lw_lane *lane, bool passes_pressure, bool (*is_stuck)(const lw_lane *))
+{
+    for (; lw_lane_strand(lane); lane = lw_lane_parent(lane))
+        if (strand_stays_full(lane, passes_pressure, is_stuck))
+            return true;
+    return room_despite(lane, passes_pressure, is_stuck) <= 0;
 }
 
 int64_t lw_lane_free_room(lw_lane *lane)

@@ -60,7 +60,7 @@ struct call {
     bool is_shown;     /* in worker->task */
 };
 
-static void stop_showing(lw_worker *worker, struct lw_task *task)
+void lw_worker_stop_showing(lw_worker *worker, struct lw_task *task)
 {
     unsigned attempts = 0;
     /* Acquire: pairs with the store in lw_lane_cancel_running(). */
@@ -79,7 +79,7 @@ static inline void end_call(struct call *call)
     if (call->worker && call->counted_on)
         end_timing(call->worker, lw_entry_weight(&call->worker->entry));
     if (call->worker && call->is_shown)
-        stop_showing(call->worker, task);
+        lw_worker_stop_showing(call->worker, task);
     /* Counted first, so that whoever the result wakes finds it in the metrics. */
     if (call->counted_on)
         count_ending(call->counted_on, call->worker, lw_task_is_late(task), call->result.error);
@@ -334,7 +334,7 @@ void lw_lane_cancel_running(lw_lane *lane, struct lw_worklist *list)
         /* Only the running task's slots keep the strands that those steps name. */
         LW_CHECK(list->keeps_calls);
         lw_worklist_run(list);
-        /* Release: pairs with stop_showing(), after which the task may be freed. */
+        /* Release: pairs with lw_worker_stop_showing(), after which the task may be freed. */
         lw_store(&worker->task, task, LW_RELEASE);
     }
 }

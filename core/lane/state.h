@@ -17,6 +17,7 @@
 #include "lane/admission.h"
 #include "lane/entry.h"
 #include "lane/lane.h"
+#include "lane/roster.h"
 #include "lane/sampler.h"
 #include "lane/worker.h"
 #include "lane/worker_state.h"
@@ -160,6 +161,7 @@ struct lw_lane {
     struct lw_aside aside;
     struct lw_line line;
     struct lw_age age;
+    struct lw_roster roster;
     struct lw_dlist idle_watchers;
     unsigned announcing_idle; /* workers that are setting off what idle watchers led to */
     bool lists_hold_only_callbacks;
@@ -291,6 +293,23 @@ static inline void lw_lane_enqueue(lw_lane *lane, int level, lw_entry *entry, ui
     lw_sample(&lane->sampler, ticket, entry, 1);
     lw_lane_push(lane, level, entry);
     lw_lane_notify(lane, 1);
+}
+
+/* The same for a task's entry. reached_strand is from lw_task_strand_stamp(). */
+static inline void lw_lane_enqueue_task(lw_lane *lane, int level, lw_entry *entry, uint64_t ticket,
+                                        uint64_t reached_strand)
+{
+    lw_sample(&lane->sampler, ticket, entry, 1);
+    if (lw_unlikely(reached_strand) && lw_entry_weight(entry))
+        entry->word[2] = reached_strand | (uint16_t)entry->word[2];
+    lw_lane_push(lane, level, entry);
+    lw_lane_notify(lane, 1);
+}
+
+/* A strand's task has waited since it reached the strand. 0 for any other. */
+static inline uint64_t lw_task_strand_stamp(const struct lw_task *task)
+{
+    return lw_lane_strand(task->lane) ? task->time >> LW_STAMP_SHIFT << LW_STAMP_SHIFT : 0;
 }
 
 static inline void lw_task_stamp_arrival(struct lw_task *task)

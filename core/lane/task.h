@@ -13,6 +13,8 @@
 
 enum lw_place { LW_HELD, LW_RUNNING, LW_QUEUED, LW_LISTED, LW_ARMED };
 
+enum { LW_DEEPEST_STRAND = 64 };
+
 /* Which list has a listed task. */
 enum lw_list_name {
     LW_ON_WAITING_LIST,
@@ -23,13 +25,11 @@ enum lw_list_name {
     /* Watchers. */
     LW_IN_LINE,
     LW_ON_IDLE_LIST,
-    LW_ON_STRAND_LINE,
     LW_ON_STRAND_IDLE_LIST,
-    /* Plus how many parents up from the task's own lane that strand is. */
-    LW_ON_STRAND_LIST
+    /* These two, plus how many parents up from the task's own lane that strand is. */
+    LW_ON_STRAND_LINE,
+    LW_ON_STRAND_LIST = LW_ON_STRAND_LINE + LW_DEEPEST_STRAND
 };
-
-enum { LW_DEEPEST_STRAND = 64 };
 
 enum {
     /* Generation 0 was there before shutdown began, and 1 is what that submitted since. Both are
@@ -100,6 +100,8 @@ struct lw_task_kind {
     bool (*forget)(struct lw_task *, struct lw_worklist *);
 
     enum lw_readiness (*readiness)(struct lw_task *);
+    /* Should it go ahead of those that wait in a strand? */
+    bool (*goes_first)(struct lw_task *);
 
     /* Runs users' code. worker is NULL unless a lane's own thread is running it. */
     lw_result (*call)(struct lw_task *, lw_worker *worker);

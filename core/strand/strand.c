@@ -1,51 +1,31 @@
-/* A strand: a lane with no threads, which lets at most width of its tasks into its parent at once.
- *
- * The rest wait on its list, in arrival order, and press on the lanes where their jobs began; new
- * work that names the strand began on its root, so that is how it counts against the capacity. Only
- * one task at a time is on its way to a worker, so they start in order whatever their priorities.
- */
-#include "base/lock.h"
-#include "lane/lane.h"
+/* What a strand does for its lane, and its public calls. */
+#include "strand/state.h"
 
 #include <laneway/strand.h>
 
 #include <stdlib.h>
 
-struct strand {
-    struct lw_lane_head head;
-    struct lw_latch latch; /* covers the rest */
-    bool is_entering;      /* a task has a slot, and has not started */
-    uint32_t slots_taken;
-    uint32_t capacity; /* 0 for half of the room that others leave */
-    size_t share;      /* its tasks that have not started, and places reserved for more */
-    size_t refs;       /* its handle's, and those of tasks that name it */
-    union {
-        struct lw_dlist tasks;
-        struct lw_step freeing;
-    };
-    struct lw_dlist line, idle_watchers;
-};
-
-/* With malloc's own word, 128 bytes. */
-_Static_assert(sizeof(struct strand) <= 120, "an idle strand is small");
-
-static lw_lane *lane_of(struct strand *strand)
+static struct lw_strand *strand_of(lw_lane *lane)
 {
-    return (lw_lane *)(void *)&strand->head;
+    return LW_CONTAINER(lw_head_of(lane), struct lw_strand, head);
 }
 
-static struct strand *enter_strand(lw_lane *lane)
+static struct lw_strand *enter_strand(lw_lane *lane)
 {
-    struct strand *strand = LW_CONTAINER(lw_head_of(lane), struct strand, head);
-    lw_lock_latch(&strand->latch, LW_RANK_STRAND);
-    return strand;
+    lw_lock_latch(&strand_of(lane)->latch, LW_RANK_STRAND);
+    return strand_of(lane);
+}
+
+static uint32_t pressure_on(struct lw_strand *strand)
+{
+    return lw_load(&strand->pressure, LW_RELAXED);
 }
 
 /* True if nothing can reach it any more. */
-static bool leave_strand(struct strand *strand)
+static inline bool leave_strand(struct lw_strand *strand)
 {
     bool is_done = !strand->refs && !strand->slots_taken && !strand->share &&
-                   !strand->tasks.first && !strand->line.first;
+                   !pressure_on(strand) && !strand->tasks.first && !strand->watchers.first;
     lw_unlock_latch(&strand->latch, LW_RANK_STRAND);
     return is_done;
 }
@@ -53,73 +33,137 @@ static bool leave_strand(struct strand *strand)
 static void free_strand(struct lw_step *step, struct lw_worklist *list)
 {
     (void)list;
-    struct strand *strand = LW_CONTAINER(step, struct strand, freeing);
-    lw_lane *parent = lw_lane_parent(lane_of(strand));
+    struct lw_strand *strand = LW_CONTAINER(step, struct lw_strand, freeing);
+    lw_lane *parent = strand->head.parent;
     free(strand);
     lw_lane_unref(parent);
 }
 
+/* Places */
+
 /* The room that the others leave is what is free, and what it holds itself. */
-static bool has_place(struct strand *strand)
+static int64_t room_for_a_place(int64_t held)
 {
-    if (strand->capacity)
-        return strand->share < strand->capacity;
-    return !strand->share ||
-           (int64_t)strand->share + 2 <= lw_lane_free_room(lw_lane_root(lane_of(strand)));
+    return held + 2;
 }
 
-static bool has_free_slot(struct strand *strand)
+static bool is_full_with(const struct lw_strand *strand, int64_t held, int64_t free_room)
 {
-    return !strand->is_entering && strand->slots_taken < lw_lane_width(lane_of(strand));
+    return strand->capacity ? held >= strand->capacity : held && free_room < room_for_a_place(held);
 }
 
-static bool strand_is_idle(const struct strand *strand)
+static int64_t places_held(struct lw_strand *strand, bool passes_pressure)
+{
+    return (int64_t)strand->share + (passes_pressure ? 0 : pressure_on(strand));
+}
+
+static bool has_place(struct lw_strand *strand, bool passes_pressure)
+{
+    int64_t held = places_held(strand, passes_pressure);
+    return !held ||
+           !is_full_with(strand, held, strand->capacity ? 0 : lw_lane_free_room(strand->head.root));
+}
+
+static bool has_place_for(struct lw_strand *strand, struct lw_task *waiter)
+{
+    bool passes_pressure = lw_waiter_passes_pressure(waiter);
+    if (!strand->capacity)
+        lw_roster_want_room(strand, room_for_a_place(places_held(strand, passes_pressure)));
+    return has_place(strand, passes_pressure);
+}
+
+static void answer(struct lw_strand *strand, struct lw_task *watcher, lw_status status,
+                   struct lw_worklist *list)
+{
+    lw_dlist_remove(&strand->watchers, &watcher->node);
+    (void)lw_watcher_answer(watcher, status, list);
+}
+
+/* The waiter after this one, or NULL. */
+static struct lw_task *next_waiter(struct lw_task *waiter)
+{
+    struct lw_task *next = waiter->node.next ? lw_task_of_node(waiter->node.next) : NULL;
+    return next && next->list != LW_ON_STRAND_IDLE_LIST ? next : NULL;
+}
+
+/* A producer is handed its place, so only as many wake as can get in. */
+static void serve_waiters(struct lw_strand *strand, struct lw_worklist *list)
+{
+    bool is_next = true;
+    for (struct lw_task *waiter = lw_strand_first_waiter(strand), *next; waiter; waiter = next) {
+        next = next_waiter(waiter);
+        if ((is_next || lw_waiter_passes_pressure(waiter)) && has_place_for(strand, waiter)) {
+            strand->share += lw_waiter_is_producer(waiter);
+            answer(strand, waiter, LW_OK, list);
+        } else if (pressure_on(strand)) {
+            is_next = false; /* that may be all that holds this one back */
+        } else {
+            return;
+        }
+    }
+}
+
+/* Slots */
+
+static bool has_free_slot(struct lw_strand *strand)
+{
+    return !strand->is_entering && strand->slots_taken < lw_lane_width(lw_strand_lane(strand));
+}
+
+static bool strand_is_idle(const struct lw_strand *strand)
 {
     return !strand->slots_taken && !strand->tasks.first;
 }
 
-static void take_slot(struct strand *strand)
+static void take_slot(struct lw_strand *strand)
 {
     strand->slots_taken++;
     strand->is_entering = true;
 }
 
-static void answer_all(struct lw_dlist *watchers, lw_status status, struct lw_worklist *list)
-{
-    while (watchers->first) {
-        struct lw_node *node = watchers->first;
-        lw_dlist_remove(watchers, node);
-        (void)lw_watcher_answer(lw_task_of_node(node), status, list);
-    }
-}
-
-/* Acts on whatever has changed, and leaves. */
-static void advance_and_leave(struct strand *strand, struct lw_worklist *list)
+__attribute__((noinline)) static void advance(struct lw_strand *strand, struct lw_worklist *list)
 {
     while (strand->tasks.first && has_free_slot(strand)) {
         struct lw_task *task = lw_task_of_node(strand->tasks.first);
-        bool took_share = !lw_task_is_weightless(task);
         lw_dlist_remove(&strand->tasks, &task->node);
         if (lw_task_resume(task, list))
             take_slot(strand);
-        else
-            strand->share -= took_share;
     }
-    if (strand->line.first && has_place(strand))
-        answer_all(&strand->line, LW_OK, list);
-    if (strand_is_idle(strand))
-        answer_all(&strand->idle_watchers, LW_OK, list);
-    /* Not at once: the caller may still be dropping a post, which has no reference to it. */
+    if (!strand->tasks.first)
+        strand->lowest_level = LW_NO_LEVEL;
+    serve_waiters(strand, list);
+    for (struct lw_node *node = strand_is_idle(strand) ? strand->watchers.first : NULL, *next; node;
+         node = next) {
+        next = node->next;
+        if (lw_task_of_node(node)->list == LW_ON_STRAND_IDLE_LIST)
+            answer(strand, lw_task_of_node(node), LW_OK, list);
+    }
+    lw_roster_file(strand);
+}
+
+static inline void leave_for_list(struct lw_strand *strand, struct lw_worklist *list)
+{
+    /* Not freed at once: the caller may still be dropping a post, which has no reference to it. */
     if (lw_unlikely(leave_strand(strand)))
         lw_worklist_add(list, &strand->freeing, free_strand);
 }
 
+/* For a caller that has changed only the counts. */
+static inline void advance_and_leave(struct lw_strand *strand, struct lw_worklist *list)
+{
+    if (strand->tasks.first || strand->watchers.first)
+        advance(strand, list);
+    leave_for_list(strand, list);
+}
+
+/* For the lane */
+
 /* In the child of a fork the latch may be held, so nothing is counted or freed there. */
-static void change_refs(lw_lane *lane, size_t change)
+static void change_refs(lw_lane *lane, uint32_t change)
 {
     if (lw_domain_is_forked(lw_lane_domain(lane)))
         return;
-    struct strand *strand = enter_strand(lane);
+    struct lw_strand *strand = enter_strand(lane);
     strand->refs += change;
     if (leave_strand(strand))
         free_strand(&strand->freeing, NULL);
@@ -132,13 +176,13 @@ static void ref_strand(lw_lane *lane)
 
 static void unref_strand(lw_lane *lane)
 {
-    change_refs(lane, (size_t)-1);
+    change_refs(lane, (uint32_t)-1);
 }
 
-static bool reserve_place(lw_lane *lane)
+static bool reserve_place(lw_lane *lane, enum lw_claim claim)
 {
-    struct strand *strand = enter_strand(lane);
-    bool has_one = has_place(strand);
+    struct lw_strand *strand = enter_strand(lane);
+    bool has_one = claim == LW_CLAIM_ANYWAY || has_place(strand, claim == LW_CLAIM_PAST_PRESSURE);
     strand->share += has_one;
     leave_strand(strand);
     return has_one;
@@ -146,40 +190,78 @@ static bool reserve_place(lw_lane *lane)
 
 static void unreserve_place(lw_lane *lane, struct lw_worklist *list)
 {
-    struct strand *strand = enter_strand(lane);
+    struct lw_strand *strand = enter_strand(lane);
     LW_CHECK(strand->share > 0);
     strand->share--;
     advance_and_leave(strand, list);
 }
 
-static bool strand_is_full(lw_lane *lane)
+static bool strand_has_place(lw_lane *lane)
 {
-    struct strand *strand = enter_strand(lane);
-    bool is_full = !has_place(strand);
+    struct lw_strand *strand = enter_strand(lane);
+    bool has_one = has_place(strand, false);
+    leave_strand(strand);
+    return has_one;
+}
+
+/* Without the latch, since the caller may hold another strand's. */
+static void press_strand(lw_lane *lane)
+{
+    lw_fetch_add(&strand_of(lane)->pressure, 1, LW_RELAXED);
+}
+
+static void relieve_strand(lw_lane *lane, struct lw_worklist *list)
+{
+    struct lw_strand *strand = enter_strand(lane);
+    LW_CHECK(pressure_on(strand) > 0);
+    lw_fetch_sub(&strand->pressure, 1, LW_RELAXED);
+    advance_and_leave(strand, list);
+}
+
+static bool strand_stays_full(lw_lane *lane, bool is_stuck, int64_t pressure, int64_t room)
+{
+    struct lw_strand *strand = enter_strand(lane);
+    bool is_full = is_full_with(strand, pressure + (is_stuck ? strand->share : 0), room);
     leave_strand(strand);
     return is_full;
 }
 
-static enum lw_passage pass_strand(lw_lane *lane, struct lw_task *task, unsigned nesting)
+static bool may_be_evicted(const struct lw_task *task)
 {
-    bool has_reserved = nesting == 0 && task->flags & LW_TASK_BEGINS_JOB;
-    bool takes_share = !has_reserved && !lw_task_is_weightless(task);
-    struct strand *strand = enter_strand(lane);
+    return task->flags & LW_TASK_BEGINS_JOB;
+}
+
+static bool list_task(struct lw_strand *strand, struct lw_task *task, unsigned nesting)
+{
+    if (!lw_task_list(task, &strand->tasks, LW_ON_STRAND_LIST + nesting))
+        return false;
+    if (task->kind->goes_first && task->kind->goes_first(task)) {
+        lw_dlist_remove(&strand->tasks, &task->node);
+        lw_dlist_prepend(&strand->tasks, &task->node);
+    }
+    if (may_be_evicted(task) && task->level < strand->lowest_level)
+        strand->lowest_level = task->level & 7;
+    lw_roster_file(strand);
+    return true;
+}
+
+static enum lw_passage pass_strand(lw_lane *lane, struct lw_task *task, unsigned nesting,
+                                   bool takes_place)
+{
+    struct lw_strand *strand = enter_strand(lane);
     enum lw_passage passage = LW_PASSED;
+    strand->share += takes_place;
     if (!strand->tasks.first && has_free_slot(strand))
         take_slot(strand);
-    else if (lw_task_list(task, &strand->tasks, LW_ON_STRAND_LIST + nesting))
-        passage = LW_STOPPED;
     else
-        passage = LW_TOO_LATE;
-    strand->share += takes_share && passage != LW_TOO_LATE;
+        passage = list_task(strand, task, nesting) ? LW_STOPPED : LW_TOO_LATE;
     leave_strand(strand);
     return passage;
 }
 
 static void start_in_strand(lw_lane *lane, bool took_share, struct lw_worklist *list)
 {
-    struct strand *strand = enter_strand(lane);
+    struct lw_strand *strand = enter_strand(lane);
     LW_CHECK(strand->is_entering && strand->share >= took_share);
     strand->is_entering = false;
     strand->share -= took_share;
@@ -188,31 +270,40 @@ static void start_in_strand(lw_lane *lane, bool took_share, struct lw_worklist *
 
 static void end_in_strand(lw_lane *lane, struct lw_worklist *list)
 {
-    struct strand *strand = enter_strand(lane);
+    struct lw_strand *strand = enter_strand(lane);
     LW_CHECK(strand->slots_taken > 0);
     strand->slots_taken--;
     advance_and_leave(strand, list);
 }
 
-static bool watch_strand(lw_lane *lane, struct lw_task *watcher, bool for_idle)
+static void join_waiters(struct lw_strand *strand, struct lw_task *waiter)
 {
-    struct strand *strand = enter_strand(lane);
-    bool waits = for_idle ? !strand_is_idle(strand) : !has_place(strand);
-    if (waits) {
-        watcher->list = for_idle ? LW_ON_STRAND_IDLE_LIST : LW_ON_STRAND_LINE;
-        (void)lw_task_move(watcher, LW_LISTED); /* nobody has seen it, to cancel it */
-        lw_dlist_append(for_idle ? &strand->idle_watchers : &strand->line, &watcher->node);
-    }
-    leave_strand(strand);
-    return waits;
+    struct lw_node *before = strand->watchers.last;
+    while (before && (lw_task_of_node(before)->list == LW_ON_STRAND_IDLE_LIST ||
+                      lw_task_of_node(before)->level < waiter->level))
+        before = before->previous;
+    lw_dlist_insert_after(&strand->watchers, before, &waiter->node);
+}
+
+static bool watch_strand(lw_lane *lane, struct lw_task *watcher, unsigned list_name,
+                         struct lw_worklist *list)
+{
+    struct lw_strand *strand = enter_strand(lane);
+    watcher->list = (uint8_t)list_name;
+    bool is_listed = lw_task_move(watcher, LW_LISTED);
+    if (is_listed && list_name == LW_ON_STRAND_IDLE_LIST)
+        lw_dlist_append(&strand->watchers, &watcher->node);
+    else if (is_listed)
+        join_waiters(strand, watcher);
+    lw_roster_file(strand);
+    advance_and_leave(strand, list);
+    return is_listed;
 }
 
 static bool withdraw_from_strand(lw_lane *lane, struct lw_task *task, struct lw_worklist *list)
 {
-    struct strand *strand = enter_strand(lane);
-    struct lw_dlist *from = task->list == LW_ON_STRAND_LINE        ? &strand->line
-                            : task->list == LW_ON_STRAND_IDLE_LIST ? &strand->idle_watchers
-                                                                   : &strand->tasks;
+    struct lw_strand *strand = enter_strand(lane);
+    struct lw_dlist *from = task->list >= LW_ON_STRAND_LIST ? &strand->tasks : &strand->watchers;
     /* A blocked producer cannot be cancelled, so once answered its node may be a step. */
     bool was_there = false;
     if (task->kind->move)
@@ -220,56 +311,144 @@ static bool withdraw_from_strand(lw_lane *lane, struct lw_task *task, struct lw_
     else
         for (struct lw_node *node = from->first; node && !was_there; node = node->next)
             was_there = node == &task->node;
-    if (was_there) {
+    if (was_there)
         lw_dlist_remove(from, &task->node);
-        strand->share -= from == &strand->tasks && !lw_task_is_weightless(task);
-    }
-    advance_and_leave(strand, list);
+    advance(strand, list);
+    leave_for_list(strand, list);
     return was_there;
 }
 
 static void discard_in_strand(lw_lane *lane, struct lw_worklist *list)
 {
-    struct strand *strand = enter_strand(lane);
+    struct lw_strand *strand = enter_strand(lane);
     for (struct lw_node *node = strand->tasks.first, *next; node; node = next) {
         next = node->next;
         struct lw_task *task = lw_task_of_node(node);
         if (task->kind->is_callback)
             continue;
         lw_dlist_remove(&strand->tasks, node);
-        strand->share -= !lw_task_is_weightless(task);
         (void)lw_task_cut_off(task, list);
     }
-    answer_all(&strand->line, LW_CLOSED, list);
-    answer_all(&strand->idle_watchers, LW_CANCELLED, list);
+    while (strand->watchers.first) {
+        struct lw_task *watcher = lw_task_of_node(strand->watchers.first);
+        answer(strand, watcher, watcher->list == LW_ON_STRAND_IDLE_LIST ? LW_CANCELLED : LW_CLOSED,
+               list);
+    }
+    strand->lowest_level = LW_NO_LEVEL;
+    lw_roster_file(strand);
     leave_strand(strand);
 }
 
-static const struct lw_strand_kind strand_kind = {.ref = ref_strand,
-                                                  .unref = unref_strand,
-                                                  .reserve = reserve_place,
-                                                  .unreserve = unreserve_place,
-                                                  .is_full = strand_is_full,
-                                                  .pass = pass_strand,
-                                                  .start = start_in_strand,
-                                                  .end = end_in_strand,
-                                                  .watch = watch_strand,
-                                                  .withdraw = withdraw_from_strand,
-                                                  .discard = discard_in_strand};
+static void serve_strands(lw_lane *root, bool is_closed, struct lw_worklist *list)
+{
+    struct lw_strand *strand;
+    for (size_t left = lw_roster_begin_round(root, is_closed);
+         left > 0 && (strand = lw_roster_next_waited_on(root)); left--) {
+        for (struct lw_task *waiter = is_closed ? lw_strand_first_waiter(strand) : NULL, *next;
+             waiter; waiter = next) {
+            next = next_waiter(waiter);
+            if (!lw_lane_welcomes_waiter(root, waiter))
+                answer(strand, waiter, LW_CLOSED, list);
+        }
+        advance(strand, list);
+        leave_for_list(strand, list);
+    }
+}
+
+/* Takes the oldest of the lowest level, unless that is not below the given one, and leaves. */
+static struct lw_task *take_victim(struct lw_strand *strand, int below, struct lw_worklist *list)
+{
+    struct lw_task *victim = NULL;
+    while (!victim && strand->lowest_level < below) {
+        unsigned lowest = LW_NO_LEVEL;
+        for (struct lw_node *node = strand->tasks.first; node && lowest > strand->lowest_level;
+             node = node->next) {
+            struct lw_task *task = lw_task_of_node(node);
+            if (may_be_evicted(task) && task->level < lowest) {
+                victim = task;
+                lowest = task->level;
+            }
+        }
+        strand->lowest_level = lowest & 7;
+        if (!victim || victim->level >= below) {
+            victim = NULL;
+            break;
+        }
+        lw_dlist_remove(&strand->tasks, &victim->node);
+        if (!lw_task_move(victim, LW_HELD))
+            victim = NULL;
+    }
+    advance(strand, list);
+    leave_for_list(strand, list);
+    return victim;
+}
+
+static struct lw_task *evict_from(lw_lane *lane, int below, struct lw_worklist *list)
+{
+    struct lw_strand *strand =
+        lw_lane_strand(lane) ? enter_strand(lane) : lw_roster_find_evictable(lane, below - 1);
+    return strand ? take_victim(strand, below, list) : NULL;
+}
+
+static bool carry_post(lw_lane *lane, struct lw_carried post)
+{
+    struct lw_strand *strand = enter_strand(lane);
+    bool carries = strand_is_idle(strand) && !places_held(strand, false);
+    if (lw_likely(carries)) {
+        take_slot(strand);
+        strand->share = 1;
+        strand->run_number = post.run_number;
+        strand->free_number = post.free_number;
+        strand->arg = post.arg;
+    }
+    lw_unlock_latch(&strand->latch, LW_RANK_STRAND);
+    return carries;
+}
+
+static struct lw_carried start_carried(lw_lane *lane, struct lw_worklist *list)
+{
+    struct lw_strand *strand = strand_of(lane);
+    struct lw_carried post = {strand->arg, strand->run_number, strand->free_number};
+    if (post.run_number) {
+        strand->run_number = 0;
+        start_in_strand(lane, true, list);
+    }
+    return post;
+}
+
+const struct lw_strand_kind lw_strand_kind = {.ref = ref_strand,
+                                              .unref = unref_strand,
+                                              .reserve = reserve_place,
+                                              .unreserve = unreserve_place,
+                                              .has_place = strand_has_place,
+                                              .press = press_strand,
+                                              .relieve = relieve_strand,
+                                              .stays_full = strand_stays_full,
+                                              .pass = pass_strand,
+                                              .start = start_in_strand,
+                                              .end = end_in_strand,
+                                              .carry = carry_post,
+                                              .start_carried = start_carried,
+                                              .watch = watch_strand,
+                                              .withdraw = withdraw_from_strand,
+                                              .discard = discard_in_strand,
+                                              .serve = serve_strands,
+                                              .evict = evict_from};
 
 lw_lane *lw_strand_new(lw_lane *parent, unsigned width)
 {
     unsigned nesting = 0;
     for (lw_lane *above = parent; above; above = lw_lane_parent(above))
         nesting++;
-    struct strand *strand =
+    struct lw_strand *strand =
         parent && width && nesting <= LW_DEEPEST_STRAND ? malloc(sizeof *strand) : NULL;
     if (!strand)
         return NULL;
     lw_lane_ref(parent);
-    *strand = (struct strand){.refs = 1};
-    lw_head_init(&strand->head, &strand_kind, parent, width);
-    return lane_of(strand);
+    *strand =
+        (struct lw_strand){.refs = 1, .filed_level = LW_NO_LEVEL, .lowest_level = LW_NO_LEVEL};
+    lw_head_init(&strand->head, &lw_strand_kind, parent, width);
+    return lw_strand_lane(strand);
 }
 
 lw_status lw_strand_set_capacity(lw_lane *strand, size_t capacity)
@@ -279,9 +458,13 @@ lw_status lw_strand_set_capacity(lw_lane *strand, size_t capacity)
     if (lw_domain_is_forked(lw_lane_domain(strand)))
         return LW_CLOSED;
     struct lw_worklist list = {0};
-    struct strand *entered = enter_strand(strand);
+    struct lw_strand *entered = enter_strand(strand);
     entered->capacity = (uint32_t)capacity;
+    bool is_waited_on = lw_strand_first_waiter(entered) != NULL;
     advance_and_leave(entered, &list);
+    /* They may now have to hear of the lane's room. */
+    if (is_waited_on)
+        lw_lane_review(lw_lane_root(strand), &list);
     lw_worklist_run(&list);
     return LW_OK;
 }

@@ -93,6 +93,21 @@ TEST(memory_does_not_follow_the_number_of_posts_from_outside)
     close_runtime(rig.runtime, LW_OK);
 }
 
+TEST(nor_does_it_on_a_strand)
+{
+    enum { ROOTS = 200, FAN_OUT = 200, SHARE = 8 };
+    struct rig rig = open_rig(1, 2 * SHARE, LW_BLOCK);
+    lw_lane *strand = lw_strand_new(rig.lane, 1);
+    plant_tree(strand, FAN_OUT);
+    lw_strand_close(strand);
+    for (int i = 0; i < ROOTS; i++)
+        post_node(1);
+    assert_ok(finish(lw_group_close(tree.group)));
+    assert_int_equal(count_of(&tree.ran), ROOTS * (1 + FAN_OUT));
+    assert_in_range(count_of(&tree.most_alive), FAN_OUT, 1024 + (SHARE + 2) * (1 + FAN_OUT));
+    close_runtime(rig.runtime, LW_OK);
+}
+
 TEST(a_deep_group_needs_no_stack)
 {
     struct rig rig = open_rig(1, 2, LW_REJECT);

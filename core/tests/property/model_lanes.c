@@ -113,7 +113,7 @@ static bool strand_has_place(struct model *model, int lane)
     int share = 0;
     EACH_JOB (job, model)
         share += job->lane == lane && job->names_strand && job->origin != REFUSED &&
-                 AT(job->place) & (IN_QUEUE | PRESSING);
+                 AT(job->place) & (AT(QUEUED) | AT(DEAD_WITH_ROOM) | PRESSING);
     return !share || 2 * (share + 1) <= share + free_room(model, lane);
 }
 
@@ -131,7 +131,8 @@ static bool passes_strand(struct model *model, struct job *job)
 static void advance_strand(struct model *model, int lane)
 {
     struct job **turn = &model->lanes[lane].strands_turn;
-    if (*turn && (*turn)->place == GONE && (*turn = first(model, lane, AT(IN_STRAND), BY_ARRIVAL)))
+    if (*turn && AT((*turn)->place) & (AT(GONE) | AT(DEAD_WITHOUT_ROOM)) &&
+        (*turn = first(model, lane, AT(IN_STRAND), BY_ARRIVAL)))
         model_enter(model, *turn);
 }
 
@@ -184,11 +185,23 @@ static lw_status drop(struct model *model, struct job *job)
     return LW_OK;
 }
 
-static lw_status evict_for(struct model *model, struct job *job)
+/* Of those that wait in the lane's strand and begin a job, the oldest of the least urgent. */
+static struct job *victim_in_strand(struct model *model, const struct job *newcomer)
 {
+    struct job *victim = NULL;
+    EACH_JOB (job, model)
+        if (job->lane == newcomer->lane && job->place == IN_STRAND && job->kind <= TASK &&
+            job->priority < (victim ? victim : newcomer)->priority)
+            victim = job;
+    return victim;
+}
+
+static lw_status evict_for(struct model *model, struct job *job, bool has_share)
+{
+    struct job *listed = victim_in_strand(model, job);
     struct job *victim;
-    while ((victim = first(model, job->lane, IN_QUEUE, LEAST_URGENT)) &&
-           victim->priority < job->priority) {
+    while (has_share && (victim = first(model, job->lane, IN_QUEUE, LEAST_URGENT)) &&
+           victim->priority < (listed ? listed->priority + 1 : job->priority)) {
         enum place was = victim->place;
         victim->place = GONE;
         if (was == DEAD_WITHOUT_ROOM)
@@ -203,7 +216,11 @@ static lw_status evict_for(struct model *model, struct job *job)
         let_waiting_in(model, job->lane);
         return is_lost ? drop(model, victim) : LW_OK;
     }
-    return refuse(model, job, LW_REJECTED);
+    if (!listed)
+        return refuse(model, job, LW_REJECTED);
+    listed->place = GONE;
+    model_enter(model, job);
+    return drop(model, listed);
 }
 
 lw_status model_offer(struct model *model, struct job *job)
@@ -216,8 +233,8 @@ lw_status model_offer(struct model *model, struct job *job)
             put(model, job, QUEUED);
         return LW_OK;
     }
-    if (lane->policy == LW_DROP_LOWEST && has_share)
-        return evict_for(model, job);
+    if (lane->policy == LW_DROP_LOWEST)
+        return evict_for(model, job, has_share);
     if (lane->policy == LW_DROP_NEWEST)
         return drop(model, job);
     if (lane->policy != LW_BLOCK && lane->policy != LW_CALLER_RUNS)

@@ -89,20 +89,17 @@ static bool is_alive(const struct work *work)
     return work->is_due && !(work->owner && work->owner->error);
 }
 
-/* A cancelled turn keeps its strand's next out of the lane until the lane comes to it. */
-static bool is_held_by_strand(const struct work *work, bool counts_cancelled)
+static bool is_held_by_strand(const struct work *work)
 {
     for (const struct work *other = mix.work; work->kind == TURN && other < work; other++)
-        if (other->kind == TURN && other->strand == work->strand &&
-            (other->is_due ||
-             (counts_cancelled && other->error && other->priority < work->priority)))
+        if (other->kind == TURN && other->strand == work->strand && other->is_due)
             return true;
     return false;
 }
 
 static bool is_ready(const struct work *work)
 {
-    if (!is_alive(work) || is_held_by_strand(work, false))
+    if (!is_alive(work) || is_held_by_strand(work))
         return false;
     const struct owner *owner = work->owner;
     if (work->kind == PULL)
@@ -120,7 +117,7 @@ static bool is_queued_on_arrival(const struct work *work)
 static bool goes_before(const struct work *first, const struct work *second)
 {
     if (first->priority != second->priority)
-        return first->priority > second->priority && !is_held_by_strand(first, true);
+        return first->priority > second->priority;
     if (first->kind == MEMBER) /* depth first */
         return second->kind == MEMBER && first->owner == second->owner && first->is_from_member &&
                first > second;

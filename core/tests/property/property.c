@@ -323,6 +323,9 @@ static void reload(void)
     if (roll(4) == 0)
         use_pair(roll((uint32_t)pair_count()));
     reload_runtime(world.runtime, random_config());
+    /* A lane that has become DROP_LOWEST learns what a strand holds when that next changes. */
+    for (int lane = 0; lane < LANES; lane++)
+        assert_ok(lw_strand_set_capacity(world.strands[lane], 0));
 }
 
 /* Endings */
