@@ -28,7 +28,7 @@ INTERFACES = {
     "topology": {"cpu_list", "cpus", "places"},
     "config": {"config", "spelling"},
     "scatter": {"pool"},
-    "lane": {"configure", "domain", "inspect", "job", "lane", "task", "worker"},
+    "lane": {"configure", "domain", "inspect", "job", "lane", "roster", "task", "worker"},
     "later": {"later", "scope"},
     "guard": {"guard"},
     "runtime": {"runtime"},
