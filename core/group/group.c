@@ -1,6 +1,8 @@
 /* A group's two ends, and the members that come from outside it. */
 #include "group/state.h"
 
+#include <limits.h>
+
 static lw_group *group_of_later(lw_later *later)
 {
     return LW_CONTAINER(lw_scope_of(later), lw_group, scope);
@@ -104,7 +106,8 @@ static const struct lw_task_kind outsider_kind = {.move = move_outsider,
                                                   .subject = group_of_outsider,
                                                   .is_cancelled = outsider_is_cancelled};
 
-static lw_status post_from_outside(lw_group *group, struct lw_member member)
+/* With only_if_room, a full lane is LW_REJECTED, and no refusal. */
+static lw_status post_from_outside(lw_group *group, struct lw_member member, bool only_if_room)
 {
     if (lw_scope_is_over(&group->scope))
         return LW_CANCELLED;
@@ -123,7 +126,8 @@ static lw_status post_from_outside(lw_group *group, struct lw_member member)
     lw_scope_enter(&group->scope);
 
     struct lw_worklist list = {0};
-    lw_status status = lw_task_submit(&outsider->task, false, &list);
+    lw_status status = only_if_room ? lw_task_offer_if_room(&outsider->task, &list)
+                                    : lw_task_submit(&outsider->task, false, &list);
     if (status != LW_OK) {
         lw_job_leave(&outsider->task);
         lw_block_free(outsider, LW_SMALL_BLOCK);
@@ -140,6 +144,48 @@ static bool is_member_of(lw_group *group)
                        (running->kind == &outsider_kind && outsider_of(running)->group == group));
 }
 
+struct work_search {
+    struct lw_search search;
+    struct lw_task *sought;
+};
+
+static enum lw_visit look_for_work(struct lw_search *search, lw_later *later, uint64_t state,
+                                   lw_later *from)
+{
+    (void)state, (void)from;
+    struct lw_task *sought = LW_CONTAINER(search, struct work_search, search)->sought;
+    return lw_later_task(later) == sought ? LW_FOUND : LW_GO_ON;
+}
+
+/* Is it work of a Later that was added? That takes a search of them all. */
+static bool works_for_added_later(lw_group *group, struct lw_task *running)
+{
+    struct lw_worklist list = {0};
+    struct work_search work = {{.visit = look_for_work, .list = &list, .visits_left = LONG_MAX},
+                               lw_task_subject(running)};
+    bool found = lw_later_search(lw_scope_later(&group->scope), NULL, &work.search);
+    lw_worklist_run(&list);
+    return found;
+}
+
+/* For a caller that was not posted to the group. */
+static lw_status post_for_other(lw_group *group, struct lw_member member)
+{
+    struct lw_task *running = lw_this_thread.role.task;
+    if (!running || !lw_load(&group->has_had_laters, LW_RELAXED))
+        return post_from_outside(group, member, false);
+    /* Only members may use a closed group. Until then the search is put off while there is room. */
+    if (!lw_load(&group->is_closed, LW_RELAXED)) {
+        lw_status status = post_from_outside(group, member, true);
+        if (status == LW_OK || status == LW_NO_MEMORY || status == LW_CANCELLED)
+            return status;
+        if (!works_for_added_later(group, running))
+            return post_from_outside(group, member, false);
+    }
+    lw_store(&group->has_had_posts, true, LW_RELAXED);
+    return lw_group_spawn(group, member);
+}
+
 lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg)
 {
     if (!group || !run)
@@ -149,7 +195,7 @@ lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn f
         return LW_CLOSED;
     struct lw_member member = {run, arg, free_arg,
                                lw_domain_phase(domain) == LW_PHASE_RUNNING ? 0 : LW_LATE};
-    return is_member_of(group) ? lw_group_spawn(group, member) : post_from_outside(group, member);
+    return is_member_of(group) ? lw_group_spawn(group, member) : post_for_other(group, member);
 }
 
 /* Laters that are added. The group follows each, and has a reference to the follower while that is
@@ -222,12 +268,14 @@ lw_status lw_group_add(lw_group *group, lw_later *later)
         return LW_INVALID;
     if (lw_domain_is_forked(lw_task_domain(lw_group_task(group))))
         return LW_CLOSED;
-    lw_later *follower = lw_follower_new(&adoptee_kind, later, NULL, 0);
+    /* The group is its dependent, so that a deadline passes through it. */
+    lw_later *follower = lw_follower_new(&adoptee_kind, later, NULL, LW_DEPENDENT);
     if (!follower)
         return LW_NO_MEMORY;
     struct adoptee *adoptee = adoptee_of(follower);
     struct lw_link *input = &adoptee->follower.input;
     struct lw_worklist list = {0};
+    lw_store(&group->has_had_laters, true, LW_RELAXED);
     adoptee->group = group;
     adoptee->node = (struct lw_node){0};
     lw_scope_enter(&group->scope);
@@ -240,6 +288,10 @@ lw_status lw_group_add(lw_group *group, lw_later *later)
     lw_unlock_latch(&group->latch, LW_RANK_LEAF);
     if (is_over)
         cancel_adoptee(follower, &list);
+    /* The latch orders this with next_added(); a timeout finds the Later, or we see its deadline.
+     */
+    else if (lw_load(&lw_group_task(group)->deadline, LW_RELAXED) != LW_FOREVER)
+        lw_later_spread_deadline(follower, lw_scope_later(&group->scope), &list);
     lw_link_subscribe(input, &list);
     lw_worklist_run(&list);
     return LW_OK;
@@ -278,14 +330,16 @@ static lw_lane *lane_of_group(lw_later *later, uint64_t state, size_t index)
     return !index && has_had_posts ? lw_later_task(later)->lane : NULL;
 }
 
-/* If previous has left meanwhile, the rest are missed. */
+/* If previous has left meanwhile, this starts again, so as to miss none. */
 static lw_later *next_added(lw_later *later, lw_later *previous)
 {
     lw_group *group = group_of_later(later);
     if (lw_domain_is_forked(lw_task_domain(lw_group_task(group))))
         return NULL;
     lw_lock_latch(&group->latch, LW_RANK_LEAF);
-    struct lw_node *node = previous ? adoptee_of(previous)->node.next : group->added.first;
+    struct lw_node *node = previous && lw_dlist_has(&group->added, &adoptee_of(previous)->node)
+                               ? adoptee_of(previous)->node.next
+                               : group->added.first;
     lw_later *next = node ? lw_ref(later_of_node(node)) : NULL;
     lw_unlock_latch(&group->latch, LW_RANK_LEAF);
     return next;
@@ -317,6 +371,7 @@ lw_later *lw_group_close(lw_group *group)
     if (!group)
         return lw_later_failed(LW_INVALID, "the group is NULL");
     struct lw_worklist list = {0};
+    lw_store(&group->is_closed, true, LW_RELAXED);
     lw_scope_leave(&group->scope, &list);
     lw_worklist_run(&list);
     return lw_scope_later(&group->scope);

@@ -114,7 +114,7 @@ static bool push_member(lw_group *group, struct lw_deque *deque, lw_worker *work
 lw_status lw_group_spawn(lw_group *group, struct lw_member member)
 {
     struct lw_task *running = lw_this_thread.role.task;
-    struct lw_runner *own = running->kind == &runner_kind ? runner_of(running) : NULL;
+    struct lw_runner *own = lw_runner_group_of(running) == group ? runner_of(running) : NULL;
     bool pushed;
     /* The items of a parallel loop are members too, on threads that do not own the deque. */
     if (lw_likely(own && own->thread == &lw_this_thread)) {

@@ -31,7 +31,7 @@ struct lw_runner {
 
 struct lw_group {
     struct lw_scope scope;
-    LW_ATOMIC(bool) has_had_posts;
+    LW_ATOMIC(bool) has_had_posts, has_had_laters, is_closed;
     LW_ATOMIC(unsigned) active;  /* runners; written under the latch */
     LW_ATOMIC(unsigned) waiting; /* those of them that the lane has yet to start */
 

@@ -1,10 +1,15 @@
 /* max-wait-ms: how long ago the task at the front of the queue came in. A FIFO cannot be looked
  * into, so the time of an admission is marked now and then; the oldest task's is that of the last
- * mark at or before the count of releases. */
+ * mark at or before the count of releases.
+ *
+ * Age alone tells too late: under a tenfold overload, ten times the limit's worth of work comes in
+ * before the first of it is too old. So while the queue is too old the lane measures how many tasks
+ * it serves within the limit, and until the overload is over it is also full at that many. */
 #include "lane/internal.h"
 
 /* The age is known to within this part of the limit. */
 enum { MARKS_IN_LIMIT = LW_AGE_MARKS / 2 };
+enum { LEAST_SAMPLE = 16, LIMITS_TO_FORGET = 4 };
 
 static void forget_served_marks(lw_lane *lane)
 {
@@ -35,11 +40,37 @@ void lw_age_note_admission(lw_lane *lane, uint64_t ticket)
     age->marks[newest].time = now;
 }
 
+static void measure_service(lw_lane *lane, uint64_t now)
+{
+    struct lw_age *age = &lane->age;
+    uint64_t released = lw_load(&lane->admission.released, LW_RELAXED);
+    if (!age->too_old_since) {
+        age->too_old_since = now;
+        age->released_then = released;
+    }
+    int64_t served = lw_count_between(age->released_then, released);
+    uint64_t ns = now - age->too_old_since;
+    if (served >= LEAST_SAMPLE && ns >= age->limit_ns)
+        age->most_queued = 1 + (int64_t)((double)served * (double)age->limit_ns / (double)ns);
+}
+
 bool lw_age_is_over_limit(lw_lane *lane)
 {
     struct lw_age *age = &lane->age;
-    if (lw_likely(!age->limit_ns) || !age->count || !lw_admission_depth(&lane->admission))
+    if (lw_likely(!age->limit_ns) || !age->count)
         return false;
     forget_served_marks(lane);
-    return lw_now() - age->marks[age->oldest].time > age->limit_ns;
+    uint64_t now = lw_now();
+    int64_t depth = lw_admission_depth(&lane->admission);
+    bool is_too_old = depth && now - age->marks[age->oldest].time > age->limit_ns;
+    if (now - age->last_full > LIMITS_TO_FORGET * age->limit_ns)
+        age->most_queued = 0;
+    if (is_too_old)
+        measure_service(lane, now);
+    else
+        age->too_old_since = 0;
+    bool is_full = is_too_old || (age->most_queued && depth >= age->most_queued);
+    if (is_full)
+        age->last_full = now;
+    return is_full;
 }

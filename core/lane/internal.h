@@ -13,6 +13,7 @@ struct lw_offer {
     int level;
     lw_entry entry;
     bool may_apply_policy;
+    bool is_trial;  /* a refusal is not counted */
     lw_lane *lacks; /* the strand, from that one up, in whose share it has no place yet; or NULL */
     struct lw_worklist *list;
 };
@@ -129,7 +130,8 @@ bool lw_line_take_held_place(lw_lane *lane);
 
 /* block.c */
 
-lw_status lw_lane_block(struct lw_offer *offer);
+/* Waits for up to block-ms, or least_ns if that is longer. */
+lw_status lw_lane_block(struct lw_offer *offer, uint64_t least_ns);
 /* May spin for a few microseconds, if the lane is nearly full and draining fast. */
 void lw_lane_let_room_build(lw_lane *lane);
 

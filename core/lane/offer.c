@@ -1,6 +1,10 @@
 /* Admission: the one moment at which a job can be refused, and the policy when the lane is full. */
 #include "lane/internal.h"
 
+/* Whatever block-ms says, or nothing would slow a CALLER_RUNS producer that outruns a later stage.
+ */
+#define LEAST_PRESSED_WAIT_NS LW_MS(10)
+
 bool lw_lane_welcomes_caller(const lw_lane *lane)
 {
     return lane->phase == LW_LANE_OPEN ||
@@ -214,12 +218,24 @@ static lw_status run_on_caller_unless_pressed(struct lw_offer *offer)
 {
     lw_lane *lane = offer->lane;
     if (lw_admission_limit(&lane->admission, LW_NEW_WORK) <= 0 && !is_own_worker(lane)) {
-        lw_status status = lw_lane_block(offer);
+        lw_status status = lw_lane_block(offer, LEAST_PRESSED_WAIT_NS);
         if (status != LW_REJECTED && status != LW_WOULD_DEADLOCK)
             return status;
     }
     lw_run_on_caller(offer);
     return LW_OK;
+}
+
+static lw_status refuse_main_thread(const struct lw_offer *offer)
+{
+    uint64_t withheld;
+    if (lw_log_limit_allows(&offer->lane->main_threads_posts, &withheld))
+        lw_log(
+            LW_LOG_WARNING,
+            "the main thread posted to %slane \"%s\" while it was full, and may not wait for it; "
+            "post again from a callback on lw_lane_has_room",
+            offer->lacks ? "a strand of " : "", offer->lane->name);
+    return LW_MAIN_THREAD_BLOCKED;
 }
 
 /* The lane is full, or the strand that the offer names has had its share. */
@@ -233,10 +249,10 @@ static lw_status apply_policy(struct lw_offer *offer)
     if (policy != LW_CALLER_RUNS && policy != LW_BLOCK)
         return LW_REJECTED;
     if (lw_thread_is_main())
-        return LW_MAIN_THREAD_BLOCKED;
+        return refuse_main_thread(offer);
     /* A strand's task cannot run out of turn, so its producer is slowed by waiting instead. */
     if (policy == LW_BLOCK || offer->strand)
-        return lw_lane_block(offer);
+        return lw_lane_block(offer, 0);
     return run_on_caller_unless_pressed(offer);
 }
 
@@ -260,12 +276,14 @@ lw_status lw_offer_make(struct lw_offer *offer)
         status = apply_policy(offer);
     if (lw_unlikely(status != LW_OK)) {
         give_up_share(offer);
-        count_refusal(offer->lane, status);
+        if (!offer->is_trial)
+            count_refusal(offer->lane, status);
     }
     return status;
 }
 
-lw_status lw_task_offer(struct lw_task *task, bool may_apply_policy, struct lw_worklist *list)
+static lw_status offer_task(struct lw_task *task, bool may_apply_policy, bool is_trial,
+                            struct lw_worklist *list)
 {
     if (lw_domain_is_forked(lw_task_domain(task)))
         return LW_CLOSED;
@@ -279,10 +297,21 @@ lw_status lw_task_offer(struct lw_task *task, bool may_apply_policy, struct lw_w
                                          .level = task->level,
                                          .entry = lw_entry_of_task(task),
                                          .may_apply_policy = may_apply_policy,
+                                         .is_trial = is_trial,
                                          .list = list});
     if (lw_unlikely(status != LW_OK))
         lw_job_refuse(task);
     return status;
+}
+
+lw_status lw_task_offer(struct lw_task *task, bool may_apply_policy, struct lw_worklist *list)
+{
+    return offer_task(task, may_apply_policy, false, list);
+}
+
+lw_status lw_task_offer_if_room(struct lw_task *task, struct lw_worklist *list)
+{
+    return offer_task(task, false, true, list);
 }
 
 lw_status lw_task_submit(struct lw_task *task, bool may_be_repost, struct lw_worklist *list)

@@ -9,7 +9,8 @@
  * more than a part of its time in the queue. That part shrinks whenever work is wasted on a job
  * that began here, at any of its stages. It grows slowly otherwise, and quickly while there is no
  * backlog; it needs no knowledge of how long tasks or chains take. The newer work behind keeps the
- * workers busy.
+ * workers busy. What short jobs teach does not hold for a job that has far more time left than
+ * they ever had.
  *
  * The overloaded lane may be a later one than that where jobs begin. It then sheds their stages in
  * the same way, and shares the blame for waste. The main lane does not: its backlog waits for a
@@ -27,6 +28,7 @@ enum {
     HASTE_FOR_WASTE = 4,       /* waste takes one part in this many from the allowed wait */
     STARTS_FOR_A_WASTE = 1024, /* so many starts give that back */
     LULLS_FOR_A_WASTE = 4,     /* as do so many that find no backlog */
+    FAR_MORE = 8,
     DOUBTFUL_FOR_A_TRY = 16,
     ESTIMATE_INERTIA = 8
 };
@@ -55,8 +57,28 @@ void lw_lane_note_run_time(lw_lane *lane, uintptr_t function, uint64_t ns)
     lw_store(&shedder->estimates[slot].function, function, LW_RELAXED);
 }
 
+static void note_start(struct lw_shedder *shedder, uint64_t whole, uint64_t now)
+{
+    uint64_t shortest = lw_load(&shedder->shortest_ns, LW_RELAXED);
+    if (whole > shortest && (now - lw_load(&shedder->shortest_began, LW_RELAXED)) / 2 < shortest)
+        return;
+    lw_store(&shedder->shortest_ns, whole, LW_RELAXED);
+    lw_store(&shedder->shortest_began, now, LW_RELAXED);
+}
+
+/* The job is taken to be of the shortest sort. That may be wrong, so the figure falls slowly. */
+static void note_time_of_wasted_job(struct lw_shedder *shedder)
+{
+    uint64_t shortest = lw_load(&shedder->shortest_ns, LW_RELAXED);
+    uint64_t before =
+        lw_load(&shedder->haste, LW_RELAXED) ? lw_load(&shedder->wasted_ns, LW_RELAXED) : 0;
+    before -= before / HASTE_FOR_WASTE;
+    lw_store(&shedder->wasted_ns, shortest > before ? shortest : before, LW_RELAXED);
+}
+
 static void add_haste(struct lw_shedder *shedder)
 {
+    note_time_of_wasted_job(shedder);
     uint32_t haste = lw_load(&shedder->haste, LW_RELAXED);
     haste += (WHOLE - haste) / HASTE_FOR_WASTE;
     lw_store(&shedder->haste, haste < MOST_HASTE ? haste : MOST_HASTE, LW_RELAXED);
@@ -115,8 +137,10 @@ static bool has_waited_too_long(lw_lane *lane, struct lw_task *task, uint64_t wa
     bool is_overloaded = (double)(now - lw_load(&shedder->backlog_began, LW_RELAXED)) >= whole / 2;
     if (!(task->flags & LW_TASK_BEGINS_JOB) && !(is_overloaded && take_blame(lane, task)))
         return false;
-    if (is_overloaded && (double)left * WHOLE < whole * haste)
+    if (is_overloaded && (double)left * WHOLE < whole * haste &&
+        left / FAR_MORE < lw_load(&shedder->wasted_ns, LW_RELAXED))
         return true;
+    note_start(shedder, waited + left, now);
     ease_haste(shedder, STARTS_FOR_A_WASTE);
     return false;
 }
@@ -138,6 +162,7 @@ bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
         lw_store(&shedder->haste, 0, LW_RELAXED);
     lw_store(&shedder->last_look, now, LW_RELAXED);
     if (!has_backlog) {
+        note_start(shedder, waited + left, now);
         ease_haste(shedder, LULLS_FOR_A_WASTE);
         return false;
     }

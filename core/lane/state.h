@@ -118,6 +118,10 @@ enum { LW_AGE_MARKS = 32 };
 /* Under the lane's lock. See age.c. */
 struct lw_age {
     uint64_t limit_ns; /* 0 for none */
+    /* Since it was last found too old. */
+    uint64_t too_old_since, released_then; /* the first is 0 if it no longer is */
+    int64_t most_queued; /* what it then served within the limit; 0 if that is not known */
+    uint64_t last_full;
     unsigned oldest, count;
     struct {
         uint64_t ticket, time;
@@ -130,6 +134,9 @@ enum { LW_ESTIMATE_BITS = 6 };
 struct lw_shedder {
     LW_ATOMIC(uint32_t) haste, doubtful;
     LW_ATOMIC(uint64_t) backlog_began, last_look;
+    /* The least time that a job was given, of those that may still be under way; and when. */
+    LW_ATOMIC(uint64_t) shortest_ns, shortest_began;
+    LW_ATOMIC(uint64_t) wasted_ns;   /* the time that the jobs which caused the haste were given */
     LW_ATOMIC(lw_lane *) bottleneck; /* where this lane's jobs last met an overload, if elsewhere */
     struct {
         LW_ATOMIC(uintptr_t) function;
@@ -171,7 +178,7 @@ struct lw_lane {
     struct lw_pool *pools;
     struct lw_step relief; /* belongs to whoever sets relief_is_due */
     LW_ATOMIC(bool) relief_is_due;
-    struct lw_log_limit lost_refusals, own_posts;
+    struct lw_log_limit lost_refusals, own_posts, main_threads_posts;
 
     /* Written by reload. */
     LW_ATOMIC(lw_lane *) next;

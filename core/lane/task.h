@@ -235,7 +235,9 @@ static inline void lw_lane_unref(lw_lane *lane)
  * policy if may_apply_policy, and otherwise a full lane is LW_REJECTED. The lane has it only on
  * LW_OK. */
 lw_status lw_task_offer(struct lw_task *task, bool may_apply_policy, struct lw_worklist *list);
-/* The same, unless the running task leads to this one, which is then accepted work. */
+/* The same, but a full or closed lane does not count it as refused. */
+lw_status lw_task_offer_if_room(struct lw_task *task, struct lw_worklist *list);
+/* As lw_task_offer, unless the running task leads to this one, which is then accepted work. */
 lw_status lw_task_submit(struct lw_task *task, bool may_be_repost, struct lw_worklist *list);
 
 /* shed.c: the task's deadline has passed, after work was spent on it or on its job. */

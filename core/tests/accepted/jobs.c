@@ -204,3 +204,53 @@ TEST(a_lane_is_full_for_new_work_while_its_queue_is_too_old)
     assert_true(untouched(&probes[2]));
     assert_spent(&probes[4], 1);
 }
+
+static void take_a_minute(void *unused)
+{
+    (void)unused;
+    advance_clock(LW_SECONDS(60));
+}
+
+/* Each minute ten tasks come, and the main lane serves one. */
+TEST(under_overload_max_wait_learns_how_many_the_lane_serves_in_that_time)
+{
+    struct rig rig = open_rig_with(
+        make_config("lanes: {work: {threads: 1}, other: {threads: 1}}\n"
+                    "main: {queue-capacity: 1024, backpressure: REJECT, max-wait-ms: 600000}"));
+    uint64_t deepest = 0;
+    for (int minute = 0; minute < 400; minute++) {
+        for (int i = 0; i < 10 && lw_post(rig.main, LW_NORMAL, take_a_minute, NULL, NULL) == LW_OK;)
+            i++;
+        uint64_t depth = metrics_of(rig.main).depth;
+        assert_true(depth > 0);
+        deepest = minute > 150 && depth > deepest ? depth : deepest;
+        assert_ok(lw_main_drain(rig.runtime));
+    }
+    assert_in_range(deepest, 5, 12);
+    while (metrics_of(rig.main).depth)
+        assert_ok(lw_main_drain(rig.runtime));
+    advance_clock(HOURS(1));
+    for (int i = 0; i < 100; i++)
+        assert_ok(lw_post(rig.main, LW_NORMAL, do_nothing, NULL, NULL));
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(a_pressed_caller_runs_lane_slows_its_producer_even_with_no_block_ms)
+{
+    lw_config *config = rig_config(1, 1, LW_CALLER_RUNS);
+    set_config(config, "lanes.work.block-ms", "0");
+    set_config(config, "main.queue-capacity", "1");
+    struct rig rig = open_rig_with(config);
+    for (int i = 0; i < 2; i++) {
+        lw_later *first = lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL);
+        lw_unref(lw_map(first, rig.main, add, NULL, NULL));
+        wait_until_idle(rig.lane);
+    }
+    uint64_t began = lw_now();
+    assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
+    assert_true(lw_now() - began >= LW_MS(10));
+    assert_int_equal(metrics_of(rig.lane).caller_ran, 1);
+    while (metrics_of(rig.main).pending)
+        assert_ok(lw_main_drain(rig.runtime));
+    close_runtime(rig.runtime, LW_OK);
+}

@@ -273,3 +273,43 @@ TEST(bad_arguments_are_refused_and_nothing_is_taken)
     assert_true(untouched(&probe));
     close_runtime(rig.runtime, LW_OK);
 }
+
+struct poster {
+    lw_group *group;
+    struct gate gate;
+    struct probe probe;
+};
+
+static lw_result post_after_gate(void *arg)
+{
+    struct poster *poster = arg;
+    gate_pass(&poster->gate);
+    return (lw_result){.error =
+                           lw_group_post(poster->group, probe_task, &poster->probe, probe_free)};
+}
+
+TEST(an_added_laters_post_is_taken_by_a_full_lane_and_a_strangers_is_not)
+{
+    for (int is_closed = 0; is_closed < 2; is_closed++) {
+        struct rig rig = open_rig(1, 2, LW_REJECT);
+        struct gate gate = {0};
+        lw_group *group = lw_group_new(rig.lane, LW_NORMAL);
+        struct poster member = {.group = group}, stranger = {.group = group};
+        hold_workers(rig.lane, &gate, 1);
+        fill_up(rig.lane, LW_NORMAL);
+        lw_later *refused = lw_submit(rig.other, LW_NORMAL, post_after_gate, &stranger, NULL);
+        lw_later *taken = lw_submit(rig.other, LW_NORMAL, post_after_gate, &member, NULL);
+        assert_ok(lw_group_add(group, lw_map(lw_ref(taken), NULL, add, NULL, NULL)));
+        uint64_t rejected = metrics_of(rig.lane).rejected;
+        gate_open(&stranger.gate);
+        assert_status(finish(refused), LW_REJECTED);
+        lw_later *whole = is_closed ? lw_group_close(group) : NULL;
+        gate_open(&member.gate);
+        assert_ok(finish(taken));
+        assert_int_equal(metrics_of(rig.lane).rejected, rejected + 1);
+        gate_open(&gate);
+        assert_ok(finish(whole ? whole : lw_group_close(group)));
+        assert_spent(&member.probe, 1);
+        close_runtime(rig.runtime, LW_OK);
+    }
+}

@@ -188,6 +188,7 @@ TEST(neither_a_worker_of_its_lane_nor_the_main_thread_waits_for_a_strand)
     lw_unref(idle);
     assert_ok(lw_main_bind(slow.rig.runtime));
     assert_status(post_probe(slow.strand, LW_NORMAL, &slow.probe), LW_MAIN_THREAD_BLOCKED);
+    assert_int_equal(logged("the main thread posted to a strand of lane \"work\""), 1);
     close_slow(&slow);
 }
 

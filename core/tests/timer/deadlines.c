@@ -233,3 +233,60 @@ TEST(past_waste_is_not_held_against_a_batch_that_has_time)
     assert_ok(finish(lw_all(batch, COUNT_OF(batch))));
     close_runtime(rig.runtime, LW_OK);
 }
+
+/* Half way through the batch its lane counts as overloaded, with the haste still high. */
+TEST(short_jobs_that_time_out_do_not_get_a_patient_batch_beside_them_shed)
+{
+    struct rig rig = open_rig(1, 64, LW_REJECT);
+    struct gate gate = {0}, started = {.is_open = 1};
+    lw_later *wasted[10], *batch[20];
+    hold_workers(rig.lane, &gate, 1);
+    for (size_t i = 0; i < COUNT_OF(batch); i++)
+        batch[i] =
+            lw_timeout(lw_submit(rig.lane, LW_LOW, take_hours, as_pointer(30), NULL), HOURS(1000));
+    struct gate turns[COUNT_OF(wasted)] = {0};
+    for (uint32_t i = 0; i < COUNT_OF(wasted); i++) {
+        wasted[i] =
+            lw_timeout(lw_submit(rig.lane, LW_HIGH, wait_for_cancel, &started, NULL), HOURS(1));
+        assert_ok(lw_post(rig.lane, LW_HIGH, gate_pass, &turns[i], NULL));
+        gate_open(i ? &turns[i - 1] : &gate);
+        EVENTUALLY(count_of(&started.arrived) > i || lw_poll(wasted[i], NULL));
+        advance_clock(HOURS(1));
+        assert_status(finish(wasted[i]), LW_TIMED_OUT);
+        EVENTUALLY(count_of(&turns[i].arrived));
+        lw_store(&started.arrived, i + 1, LW_SEQ_CST);
+    }
+    gate_open(&turns[COUNT_OF(turns) - 1]);
+    assert_ok(finish(lw_all(batch, COUNT_OF(batch))));
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_result add_hours_left(void *arg)
+{
+    void **pair = arg;
+    lw_later *later = submit_hours_left(NULL, pair[1]);
+    pair[1] = lw_ref(later);
+    return (lw_result){.error = lw_group_add(pair[0], later)};
+}
+
+TEST(a_groups_deadline_reaches_the_laters_that_are_added_before_and_after_it)
+{
+    struct rig rig = open_rig(1, 64, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    lw_group *group = lw_group_new(rig.lane, LW_NORMAL);
+    lw_later *before = submit_hours_left(NULL, rig.lane),
+             *shared = submit_hours_left(NULL, rig.lane);
+    lw_later *other_user = lw_map(lw_ref(shared), NULL, add, NULL, NULL);
+    void *after[] = {group, rig.lane};
+    assert_ok(lw_group_add(group, lw_ref(before)));
+    assert_ok(lw_group_add(group, shared));
+    assert_ok(lw_group_post(group, add_hours_left, after, NULL));
+    lw_later *whole = lw_timeout(lw_group_close(group), HOURS(3));
+    gate_open(&gate);
+    assert_ok(finish(whole));
+    assert_int_equal(finish_number(before), 3);
+    assert_int_equal(finish_number(after[1]), 3);
+    assert_int_equal(finish_number(other_user), 0);
+    close_runtime(rig.runtime, LW_OK);
+}
