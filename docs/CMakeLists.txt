@@ -28,3 +28,24 @@ if(ZLIB_FOUND)
   add_test(NAME example_gzip COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/tests/gzip
                                      ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_gzip>)
 endif()
+
+if(LANEWAY_HAVE_CXX)
+  add_executable(example_tour examples/tour.cpp)
+  # CMake falls back to the latest standard that the compiler has.
+  set_target_properties(example_tour PROPERTIES CXX_STANDARD 20)
+  target_link_libraries(example_tour PRIVATE laneway::laneway)
+  add_dependencies(examples example_tour)
+  add_test(NAME example_tour COMMAND example_tour)
+  set_tests_properties(example_tour PROPERTIES PASS_REGULAR_EXPRESSION "^42, 0 1 4 9 16 and 500\n$")
+endif()
+add_test(NAME the_cxx_page_shows_example_tour WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+         COMMAND sh -c "! awk '/^```/ { inside = /cpp$/; next } inside' cxx.md | grep -vxFf examples/tour.cpp")
+
+# The interpreter cannot load a library that is sanitized, or built for another machine.
+find_program(LANEWAY_PYTHON python3)
+if(LANEWAY_PYTHON AND NOT LANEWAY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME example_tasks_in_python
+           COMMAND ${LANEWAY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/examples/tasks.py $<TARGET_FILE:laneway>)
+  set_tests_properties(example_tasks_in_python PROPERTIES PASS_REGULAR_EXPRESSION
+                       "^42\na stage raised ValueError\n0 objects are still held\n$")
+endif()

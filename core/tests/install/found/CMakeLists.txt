@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.21)
-project(found C)
+project(found C CXX)
 
 find_package(laneway 0.1 REQUIRED)
 add_executable(shared ../program.c)
 target_link_libraries(shared PRIVATE laneway::laneway)
 add_executable(static ../program.c)
 target_link_libraries(static PRIVATE laneway::static)
+add_executable(tour ../tour.cpp)
+target_compile_features(tour PRIVATE cxx_std_17)
+target_link_libraries(tour PRIVATE laneway::static)
