@@ -8,6 +8,13 @@ static pthread_t thread_of(lw::lane lane)
     return lane.submit(pthread_self).await();
 }
 
+/* Through a volatile, or a compiler may reuse the answer from before a suspension. */
+static bool is_on(pthread_t thread)
+{
+    pthread_t (*volatile self)() = pthread_self;
+    return pthread_equal(self(), thread);
+}
+
 static lw::later<std::unique_ptr<int>> double_on(lw::lane lane, int n)
 {
     co_await lane;
@@ -17,12 +24,12 @@ static lw::later<std::unique_ptr<int>> double_on(lw::lane lane, int n)
 static lw::later<int> visit(lanes &rig, pthread_t home)
 {
     co_await lw::resume_on(rig.other, LW_HIGH);
-    assert_true(pthread_equal(pthread_self(), home));
+    assert_true(is_on(home));
     auto inner = double_on(rig.work, 20);
     int n = *co_await inner;
-    assert_true(pthread_equal(pthread_self(), home));
+    assert_true(is_on(home));
     co_await rig.work.after(1ms);
-    assert_true(pthread_equal(pthread_self(), home));
+    assert_true(is_on(home));
     auto shared = lw::settled(2).share();
     co_return n + co_await shared;
 }

@@ -154,8 +154,10 @@ private:
 } // namespace detail
 
 /* To await this is to move to the lane. A brief task goes first, to meet the lane's policy. If
- * CALLER_RUNS runs that here, the coroutine stays too, since nothing else would slow its caller. */
-[[nodiscard]] inline detail::awaiter<void> resume_on(lane to, lw_priority priority = LW_NORMAL)
+ * CALLER_RUNS runs that here, the coroutine stays too, since nothing else would slow its caller.
+ * Not inlined, since clang 14 would reuse a pthread_self from before a suspension. */
+[[nodiscard, gnu::noinline]] inline detail::awaiter<void>
+resume_on(lane to, lw_priority priority = LW_NORMAL)
 {
     auto is_caller = [caller = pthread_self()] { return pthread_equal(caller, pthread_self()); };
     lw_later *first = to.submit(is_caller, priority).release();
