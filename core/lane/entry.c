@@ -69,7 +69,7 @@ static void drop_box(struct lw_task *task, int error, struct lw_worklist *list)
 }
 
 static const struct lw_task_kind box_kind = {
-    .call = call_box, .finish = finish_box, .drop = drop_box};
+    .call = call_box, .finish = finish_box, .drop = drop_box, .is_post = true};
 
 struct lw_task *lw_box_new(lw_lane *lane, int level, lw_run_fn run, void *arg, lw_free_fn free_arg)
 {

@@ -46,6 +46,9 @@ struct lw_strand_kind {
     /* A task that passed has begun, or has gone. took_share is !lw_task_is_weightless(). */
     void (*start)(lw_lane *strand, bool took_share, struct lw_worklist *);
     void (*end)(lw_lane *strand, struct lw_worklist *);
+    /* For a task that has stopped: starts the next in its slot, if that is a plain post of the same
+     * level whose job began on the root. The caller holds it, and is to lift its burden. */
+    struct lw_task *(*go_on)(lw_lane *strand, int level, struct lw_worklist *);
     /* If the strand is idle, the post gets a place and a slot at once. */
     bool (*carry)(lw_lane *strand, struct lw_carried);
     /* Starts it. A second call does nothing, and gives a run_number of 0. */

@@ -27,7 +27,7 @@ struct lw_lane_pulse lw_lane_pulse(lw_lane *lane)
 {
     /* Seq_cst: pairs with lw_burden_lift(), so a task that has left its list is in the depth.
      * Unmodelled: in the model a seq_cst load sees every seq_cst write that has run. */
-    uint64_t listed = lw_load(&lane->counts.listed, LW_SEQ_CST);
+    uint64_t listed = lw_lane_less_debts(lane, lw_load(&lane->counts.listed, LW_SEQ_CST));
     uint64_t aside = lw_load(&lane->aside.count, LW_RELAXED); /* guests are not among the listed */
     struct lw_lane_pulse pulse = {.queued = listed > aside ? listed : aside,
                                   .settled = late_tasks_finished(lane)};
@@ -116,7 +116,7 @@ void lw_lane_read_totals(lw_lane *lane, lw_lane_metrics *out)
     out->pending = out->offered - all_endings(out);
 
     out->depth = (uint64_t)lw_admission_occupancy(&lane->admission);
-    out->waiting = lw_load(&counts->listed, LW_RELAXED);
+    out->waiting = lw_lane_less_debts(lane, lw_load(&counts->listed, LW_RELAXED));
     out->blocked = lw_load(&counts->blocked, LW_RELAXED);
     out->busy = lw_lane_pulse(lane).busy;
 

@@ -74,6 +74,8 @@ struct lw_burden {
 /* Call it while the task is still ours, and lift the burden once the task shows somewhere else. */
 struct lw_burden lw_task_unlist(struct lw_task *task, struct lw_worklist *list);
 void lw_burden_lift(struct lw_burden burden, struct lw_worklist *list);
+/* The same for so many tasks that were listed on the lane, and pressed on it alone. */
+void lw_lane_lift_own(lw_lane *lane, uint32_t count, struct lw_worklist *list);
 
 /* strands.c: a task's way through the strands between the lane that it names and the root. */
 
@@ -91,6 +93,16 @@ void lw_strands_leave(struct lw_task *task, unsigned passed, struct lw_worklist 
  * lane has no room for that, put it down again. */
 bool lw_strands_carry(lw_lane *strand, lw_entry *post);
 void lw_strands_put_down(lw_lane *strand);
+
+/* turn.c */
+
+/* The next post to run in the strand's slot, as worker->entry; or NULL. began is in lw_ticks. */
+struct lw_task *lw_turn_next(lw_worker *worker, lw_lane *strand, int level, uint64_t began);
+void lw_turn_end(lw_worker *worker);
+/* True if there were any. */
+bool lw_lane_collect_debts(lw_lane *lane, struct lw_worklist *list);
+/* A reading of counts.listed, less the tasks that have in fact started. */
+uint64_t lw_lane_less_debts(lw_lane *lane, uint64_t listed);
 
 /* line.c */
 

@@ -275,6 +275,9 @@ static bool ask_for_room(lw_lane *lane, struct lw_task *head)
                  lw_load(&admission->released, LW_RELAXED) + lacking * LW_COUNT_ONE, LW_RELAXED);
         wanted = LW_RELEASE_BATCH;
     }
+    /* Seq_cst: pairs with owe_one(). Unmodelled: as there. */
+    if (lw_load(&lane->wants_debts_paid, LW_RELAXED) != (wanted == LW_RELEASE_EACH))
+        lw_store(&lane->wants_debts_paid, wanted == LW_RELEASE_EACH, LW_SEQ_CST);
     return set_flags(&admission->released, LW_RELEASE_EACH | LW_RELEASE_BATCH, wanted);
 }
 
@@ -291,6 +294,7 @@ void lw_lane_serve(lw_lane *lane, struct lw_worklist *list)
     LW_CHECK(lw_holds(LW_RANK_LANE));
     struct lw_task *head;
     do {
+        (void)lw_lane_collect_debts(lane, list);
         lw_lane_promote(lane, list);
         head = serve_line(lane, list);
         serve_strands(lane, list);

@@ -266,12 +266,19 @@ static void count_refusal(lw_lane *lane, lw_status status)
         lw_domain_count_discard(domain);
 }
 
+static lw_status reserve_and_try(struct lw_offer *offer)
+{
+    if (lw_offer_reserve(offer))
+        return lw_offer_try(offer);
+    return lw_lane_would_welcome_caller(offer->lane) ? LW_REJECTED : LW_CLOSED;
+}
+
 lw_status lw_offer_make(struct lw_offer *offer)
 {
     offer->lacks = offer->strand;
-    lw_status status = lw_offer_reserve(offer)                     ? lw_offer_try(offer)
-                       : lw_lane_would_welcome_caller(offer->lane) ? LW_REJECTED
-                                                                   : LW_CLOSED;
+    lw_status status = reserve_and_try(offer);
+    if (lw_unlikely(status == LW_REJECTED) && lw_lane_collect_debts(offer->lane, offer->list))
+        status = reserve_and_try(offer);
     if (lw_unlikely(status == LW_REJECTED))
         status = apply_policy(offer);
     if (lw_unlikely(status != LW_OK)) {

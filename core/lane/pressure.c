@@ -78,11 +78,12 @@ static void serve_relieved_lane(struct lw_step *step, struct lw_worklist *list)
     lw_domain_unref(lane->head.domain);
 }
 
-static void relieve(lw_lane *lane, struct lw_worklist *list)
+static void relieve(lw_lane *lane, int64_t count, struct lw_worklist *list)
 {
     /* Seq_cst, both: pair with lw_lane_serve(), which sees the relief, or we see its flag. */
-    __attribute__((unused)) int64_t before = lw_fetch_sub(&lane->admission.pressure, 1, LW_SEQ_CST);
-    LW_CHECK(before > 0);
+    __attribute__((unused)) int64_t before =
+        lw_fetch_sub(&lane->admission.pressure, count, LW_SEQ_CST);
+    LW_CHECK(before >= count);
     if (!(lw_load(&lane->admission.released, LW_SEQ_CST) & LW_COUNT_FLAGS))
         return;
     /* The caller may hold another lane's lock. Acq_rel: pairs with serve_relieved_lane().
@@ -96,7 +97,7 @@ static void relieve(lw_lane *lane, struct lw_worklist *list)
 void lw_burden_lift(struct lw_burden burden, struct lw_worklist *list)
 {
     if (burden.presses_on)
-        relieve(burden.presses_on, list);
+        relieve(burden.presses_on, 1, list);
     /* Only the pressure may be keeping each of these. */
     for (lw_lane *strand = burden.strand, *parent; strand != burden.strands_end; strand = parent) {
         parent = lw_lane_parent(strand);
@@ -106,6 +107,13 @@ void lw_burden_lift(struct lw_burden burden, struct lw_worklist *list)
      * lw_lane_check_idle() sees its wish. Unmodelled: as in lw_task_list(). */
     if (burden.listed_on)
         lw_fetch_sub(&burden.listed_on->counts.listed, 1, LW_SEQ_CST);
+}
+
+void lw_lane_lift_own(lw_lane *lane, uint32_t count, struct lw_worklist *list)
+{
+    relieve(lane, count, list);
+    /* Seq_cst: as in lw_burden_lift(). Unmodelled: as there. */
+    lw_fetch_sub(&lane->counts.listed, count, LW_SEQ_CST);
 }
 
 static int64_t pressure_of(const struct lw_dlist *tasks, const lw_lane *on)

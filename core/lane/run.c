@@ -244,6 +244,7 @@ static inline void end_turn(struct turn *turn)
     if (lw_unlikely(turn->is_refusal))
         lw_aside_charge_refusal(lane, turn->began);
     if (lw_unlikely(turn->named != lane) && !lw_domain_is_forked(lane->head.domain)) {
+        lw_turn_end(turn->worker);
         lw_strands_end(turn->named, list);
         lw_worklist_run(list);
     }
@@ -272,6 +273,17 @@ static bool is_ready(lw_lane *lane, struct lw_task *task, struct lw_worklist *li
     return readiness == LW_READY;
 }
 
+static void run_strands_posts(lw_worker *worker, struct lw_task *first)
+{
+    lw_lane *strand = first->lane;
+    int level = first->level;
+    uint64_t began = lw_ticks();
+    for (struct lw_task *task = first; task; task = lw_turn_next(worker, strand, level, began)) {
+        call_task(task, worker, worker->lane, &worker->left);
+        lw_worklist_run(&worker->left);
+    }
+}
+
 __attribute__((noinline)) static void run_task(lw_worker *worker, struct lw_task *task)
 {
     lw_lane *lane = worker->lane;
@@ -281,6 +293,10 @@ __attribute__((noinline)) static void run_task(lw_worker *worker, struct lw_task
     if (lw_unlikely(turn.named != lane))
         lw_strands_start(turn.named, !lw_task_is_weightless(task), list);
     lw_worklist_run(list);
+    if (task->kind->is_post && lw_lane_parent(turn.named) == lane && !lane->is_main) {
+        run_strands_posts(worker, task);
+        return;
+    }
 
     bool has_deadline = lw_load(&task->deadline, LW_RELAXED) != LW_FOREVER;
     if (lw_unlikely(has_deadline || turn.is_refusal))

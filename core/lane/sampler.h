@@ -19,6 +19,12 @@ void lw_sampler_end_window(struct lw_sampler *sampler);
 uint64_t lw_sampler_read_clock(struct lw_sampler *sampler, unsigned doublings);
 void lw_sampler_reset(struct lw_sampler *sampler);
 
+/* Multiples of the golden ratio spread evenly, and fall in step with no pattern. */
+static inline bool lw_is_sampled(uint32_t number, unsigned doublings)
+{
+    return number * UINT32_C(0x9E3779B9) <= UINT32_MAX >> doublings;
+}
+
 /* Stamps the chosen ones among count entries that were admitted from ticket on. */
 static inline void lw_sample(struct lw_sampler *sampler, uint64_t ticket, lw_entry *entries,
                              size_t count)
@@ -30,8 +36,7 @@ static inline void lw_sample(struct lw_sampler *sampler, uint64_t ticket, lw_ent
     unsigned doublings = lw_load(&sampler->doublings, LW_RELAXED);
     uint64_t cycles = 0;
     for (size_t i = 0; i < count; i++, number++) {
-        /* Multiples of the golden ratio spread evenly, and fall in step with no pattern. */
-        if (number * UINT32_C(0x9E3779B9) > UINT32_MAX >> doublings)
+        if (!lw_is_sampled(number, doublings))
             continue;
         if (!cycles)
             cycles = lw_sampler_read_clock(sampler, doublings);

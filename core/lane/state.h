@@ -151,13 +151,15 @@ struct lw_lane {
     LW_ATOMIC(int) policy;
     LW_ATOMIC(struct lw_pool *) pool;
     LW_ATOMIC(bool) has_had_accepted_work;
+    LW_ATOMIC(bool) has_had_turns, wants_debts_paid; /* see turn.c */
     bool is_main;
     struct lw_origin origin;
     lw_fifo fifos[LW_PRIORITY_COUNT]; /* replaced only while nobody can be about to use them */
 
     struct lw_admission admission;
     alignas(LW_CACHE_LINE) struct lw_sampler sampler;
-    LW_ATOMIC(bool) drains_fast; /* when a producer last waited for it */
+    LW_ATOMIC(uint32_t) naps_to_skip; /* see block.c */
+    LW_ATOMIC(bool) drains_fast;      /* when a producer last waited for it */
     alignas(LW_CACHE_LINE) struct lw_lane_counts counts;
     alignas(LW_CACHE_LINE) struct lw_shedder shedder;
 

@@ -120,6 +120,7 @@ struct lw_task_kind {
     bool is_callback; /* it runs even when shutdown discards the rest */
     bool is_repeat;   /* shutdown ends it, and that is no loss */
     bool is_guest;    /* it takes no room, and counts for itself the items that it runs */
+    bool is_post;     /* a plain post in a box */
     bool leads_job;   /* what it submits is accepted work, and it waits for that to get room */
 };
 

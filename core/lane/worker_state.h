@@ -39,6 +39,7 @@ struct lw_worker {
     LW_ATOMIC(uint64_t) started;      /* lw_ticks; 0 if this task is not timed */
     LW_ATOMIC(struct lw_task *) task; /* the one being run, for shutdown to cancel */
     LW_ATOMIC(pid_t) tid;
+    LW_ATOMIC(uint32_t) owed; /* anyone may collect it; see turn.c */
 
     /* Seldom written. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(lw_worker *) next;

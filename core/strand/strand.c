@@ -276,6 +276,24 @@ static void end_in_strand(lw_lane *lane, struct lw_worklist *list)
     advance_and_leave(strand, list);
 }
 
+static struct lw_task *go_on_in_strand(lw_lane *lane, int level, struct lw_worklist *list)
+{
+    struct lw_strand *strand = enter_strand(lane);
+    struct lw_task *next = strand->tasks.first ? lw_task_of_node(strand->tasks.first) : NULL;
+    if (next && next->kind->is_post && next->lane == lane && next->level == level &&
+        !strand->is_entering && lw_task_origin_lane(next) == strand->head.root &&
+        !lw_task_origin_strand(next)) {
+        lw_dlist_remove(&strand->tasks, &next->node);
+        strand->share--;
+        if (strand->watchers.first || !strand->tasks.first)
+            advance(strand, list);
+    } else {
+        next = NULL;
+    }
+    lw_unlock_latch(&strand->latch, LW_RANK_STRAND);
+    return next;
+}
+
 static void join_waiters(struct lw_strand *strand, struct lw_task *waiter)
 {
     struct lw_node *before = strand->watchers.last;
@@ -427,6 +445,7 @@ const struct lw_strand_kind lw_strand_kind = {.ref = ref_strand,
                                               .pass = pass_strand,
                                               .start = start_in_strand,
                                               .end = end_in_strand,
+                                              .go_on = go_on_in_strand,
                                               .carry = carry_post,
                                               .start_carried = start_carried,
                                               .watch = watch_strand,

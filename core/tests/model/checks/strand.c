@@ -16,6 +16,12 @@ static lw_result task_alone(void *probe)
     return lw_ok(NULL, NULL);
 }
 
+static lw_result pass_on(void *value, void *unused)
+{
+    (void)unused;
+    return lw_ok(value, NULL);
+}
+
 static void open_strands(lw_policy policy)
 {
     open_rig((struct shape){.threads = 2, .capacity = 2 + 2 * model_choose(2), .policy = policy});
@@ -37,6 +43,9 @@ static void *use_strands(void *unused)
         lw_later *later = probe ? lw_submit(strand, any_priority(), task_alone, probe, probe_free)
                           : maybe() ? lw_lane_has_room(strand)
                                     : lw_lane_idle(strand);
+        /* A stage off the strand presses on it, if it has to wait. */
+        if (probe && maybe())
+            later = lw_map(later, rig.lane, pass_on, NULL, NULL);
         if (maybe())
             (void)lw_cancel(later);
         lw_unref(later);
