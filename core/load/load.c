@@ -23,7 +23,7 @@
 
 static const char *fault_in(const lw_load_plan *plan)
 {
-    if (!plan->tasks && !plan->duration_ns)
+    if (!plan->tasks && !plan->duration_ns && !plan->script)
         return "it needs a number of tasks or a duration";
     if (plan->producers > LW_LOAD_MOST_PRODUCERS)
         return "it has more than 1024 producers";
@@ -41,7 +41,7 @@ static const char *fault_in(const lw_load_plan *plan)
 /* An open loop's duration becomes a count: a target that holds it up must not shorten it. */
 static lw_load_plan completed_plan(lw_load_plan plan)
 {
-    if (plan.rate > 0 && plan.duration_ns) {
+    if (plan.rate > 0 && plan.duration_ns && !plan.script) {
         double due = fmin(ceil(plan.rate * (double)plan.duration_ns / 1e9), MOST_TASKS);
         plan.tasks = plan.tasks && (double)plan.tasks < due ? plan.tasks : (uint64_t)due;
         plan.duration_ns = 0;
@@ -82,6 +82,8 @@ static struct lw_load_state *new_load(lw_load_plan plan, const lw_load_target *t
 
 static void free_load(struct lw_load_state *load)
 {
+    for (unsigned i = 0; i < load->plan.producers; i++)
+        lw_cues_free(&load->producers[i].cues);
     lw_workload_close(&load->work);
     free(load);
 }
@@ -115,7 +117,7 @@ static lw_status start_producers(struct lw_load_state *load, lw_error *error)
         }
     }
     double ticks = (double)load->plan.duration_ns * load->ticks_per_ns;
-    uint64_t least_run_up = load->plan.rate > 0 ? WAKING_NS : 0;
+    uint64_t least_run_up = load->plan.rate > 0 || load->plan.script ? WAKING_NS : 0;
     load->origin =
         lw_ticks() +
         (uint64_t)(fmax((double)load->plan.run_up_ns, (double)least_run_up) * load->ticks_per_ns);
@@ -183,7 +185,8 @@ static lw_status first_failure(const struct lw_load_state *load, lw_error *error
     for (unsigned i = 0; i < load->plan.producers; i++) {
         lw_status status = load->producers[i].failure;
         if (status != LW_OK)
-            return lw_error_set(error, status, "a post failed: %s", lw_status_text(status));
+            return lw_error_set(error, status, "%s failed: %s", load->producers[i].failed_at,
+                                lw_status_text(status));
     }
     return LW_OK;
 }

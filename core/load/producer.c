@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <sched.h>
-#include <time.h>
 
 /* Timing a task costs about 40 ns, so one in this long keeps that to 1%. */
 #define SAMPLE_GAP_NS 4000.0
@@ -53,11 +52,6 @@ static void follow_pace(struct lw_producer *self, uint64_t now)
     self->last_stamp = now;
 }
 
-static bool must_stop(const struct lw_producer *self)
-{
-    return lw_load(&self->load->phase, LW_RELAXED) == LW_LOAD_STOPPING;
-}
-
 /* Stands for itself and the untimed tasks after it. The last task is always timed, since its end
  * is the end of the load. */
 static __attribute__((noinline)) uint64_t timed_bits(struct lw_producer *self)
@@ -66,7 +60,7 @@ static __attribute__((noinline)) uint64_t timed_bits(struct lw_producer *self)
     uint64_t stamp = is_open_loop(load) ? load->origin + (uint64_t)self->due : lw_ticks();
     if (!is_open_loop(load))
         follow_pace(self, stamp);
-    if (stamp >= load->last_post_at || must_stop(self))
+    if (stamp >= load->last_post_at || lw_load_must_stop(self->load))
         self->quota = self->offered + 1;
     unsigned exponent = self->exponent;
     while (exponent > 1 && lw_ticket_weight(exponent) >= self->quota - self->offered)
@@ -115,11 +109,9 @@ static inline void count_accepted(struct lw_producer *self, uint64_t count, uint
 /* False when the producer should give up. */
 static bool bear_refusal(struct lw_producer *self, lw_status status)
 {
-    if (status != LW_REJECTED) {
-        self->failure = status;
-        lw_store(&self->load->phase, LW_LOAD_STOPPING, LW_RELAXED);
-    }
-    return !must_stop(self);
+    if (status != LW_REJECTED)
+        lw_load_fail(self, status, "a post");
+    return !lw_load_must_stop(self->load);
 }
 
 static inline bool offer(struct lw_producer *self, unsigned level, void *ticket)
@@ -153,19 +145,11 @@ static size_t next_untimed(struct lw_producer *self, unsigned level, void **tick
 }
 
 /* What follows a refused task in its batch is rejected with it. */
-static bool offer_batch(struct lw_producer *self, unsigned level)
+bool lw_load_offer(struct lw_producer *self, unsigned level, void *const *tickets, size_t count,
+                   uint64_t sum)
 {
     const lw_load_target *target = &self->load->target;
-    void *tickets[LW_LOAD_LARGEST_BATCH];
-    size_t batch = self->load->plan.batch;
-    size_t count = 0;
-    uint64_t sum = 0;
-    do {
-        tickets[count] = next_ticket(self, level);
-        sum += (uintptr_t)tickets[count++];
-        count += next_untimed(self, level, tickets + count, batch - count, &sum);
-    } while (count < batch && self->offered < self->quota);
-    if (!target->post_batch) {
+    if (!target->post_batch || self->load->plan.batch == 1) {
         bool going = true;
         for (size_t i = 0; going && i < count; i++)
             going = offer(self, level, tickets[i]);
@@ -180,11 +164,25 @@ static bool offer_batch(struct lw_producer *self, unsigned level)
     return status == LW_OK || bear_refusal(self, status);
 }
 
+static bool offer_batch(struct lw_producer *self, unsigned level)
+{
+    void *tickets[LW_LOAD_LARGEST_BATCH];
+    size_t batch = self->load->plan.batch;
+    size_t count = 0;
+    uint64_t sum = 0;
+    do {
+        tickets[count] = next_ticket(self, level);
+        sum += (uintptr_t)tickets[count++];
+        count += next_untimed(self, level, tickets + count, batch - count, &sum);
+    } while (count < batch && self->offered < self->quota);
+    return lw_load_offer(self, level, tickets, count, sum);
+}
+
 static void wait_until_due(struct lw_producer *self, bool may_sleep)
 {
     struct lw_load_state *load = self->load;
     uint64_t due = load->origin + (uint64_t)self->due;
-    for (uint64_t now; (now = lw_ticks()) < due && !must_stop(self);) {
+    for (uint64_t now; (now = lw_ticks()) < due && !lw_load_must_stop(self->load);) {
         double left_ns = (double)(due - now) / load->ticks_per_ns;
         if (may_sleep && left_ns > SHORTEST_SLEEP_NS)
             lw_park(&load->phase, LW_LOAD_RUNNING, lw_deadline((uint64_t)(left_ns - SPUN_NS)));
@@ -249,13 +247,6 @@ static void compare_shares(struct lw_load_state *load)
     load->slowest_share = total ? (double)least * load->plan.producers / (double)total : 1;
 }
 
-static uint64_t thread_cpu_ns(void)
-{
-    struct timespec used = {0};
-    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used); /* cannot fail for this clock */
-    return LW_SECONDS((uint64_t)used.tv_sec) + (uint64_t)used.tv_nsec;
-}
-
 void *lw_load_produce(void *producer)
 {
     struct lw_producer *self = producer;
@@ -268,19 +259,22 @@ void *lw_load_produce(void *producer)
     struct lw_tally *tally = lw_load_tally(load);
     if (tally)
         tally->of_producer = true;
-    else
-        self->failure = LW_NO_MEMORY;
 
     /* Acquire: pairs with the release in start_producers(), for the origin and last_post_at. */
     while (lw_load(&load->phase, LW_ACQUIRE) == LW_LOAD_STARTING)
         lw_park(&load->phase, LW_LOAD_STARTING, LW_FOREVER);
-    wait_until_due(self, is_open_loop(load) && mean_gap_ns(load) > SHORTEST_SLEEP_NS);
-    self->run_up_cpu_ns = thread_cpu_ns();
-    if (tally && !must_stop(self))
+    if (!load->plan.script)
+        wait_until_due(self, is_open_loop(load) && mean_gap_ns(load) > SHORTEST_SLEEP_NS);
+    self->run_up_cpu_ns = lw_thread_cpu_ns();
+    if (!tally)
+        lw_load_fail(self, LW_NO_MEMORY, "a producer");
+    else if (load->plan.script)
+        lw_load_follow_script(self, tally);
+    else if (!lw_load_must_stop(load))
         (is_open_loop(load) ? run_open_loop : run_closed_loop)(self);
     self->ended = lw_ticks();
     compare_shares(load);
-    self->cpu_ns = thread_cpu_ns() - self->run_up_cpu_ns;
+    self->cpu_ns = lw_thread_cpu_ns() - self->run_up_cpu_ns;
     if (lw_fetch_add(&load->producers_done, 1, LW_RELAXED) + 1 == load->plan.producers)
         lw_unpark(&load->producers_done, 1);
     return NULL;

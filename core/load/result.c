@@ -52,12 +52,13 @@ static void add_tally(const struct lw_tally *tally, struct books *books, lw_load
 static bool merge_times(const struct lw_load_state *load, double ns_per_tick,
                         lw_load_result *result)
 {
-    lw_histogram *merged = calloc(3, sizeof *merged);
+    lw_histogram *merged = calloc(4, sizeof *merged);
     if (!merged)
         return false;
     lw_histogram *level_wait = &merged[0];
     lw_histogram *wait = &merged[1];
     lw_histogram *run = &merged[2];
+    lw_histogram *lag = &merged[3];
     for (int level = 0; level < LW_PRIORITY_COUNT; level++) {
         memset(level_wait, 0, sizeof *level_wait);
         for (const struct lw_tally *tally = first_tally(load); tally; tally = tally->next)
@@ -66,8 +67,12 @@ static bool merge_times(const struct lw_load_state *load, double ns_per_tick,
         result->levels[level].wait = lw_histogram_percentiles(level_wait, ns_per_tick);
         lw_histogram_merge(wait, level_wait);
     }
-    for (const struct lw_tally *tally = first_tally(load); tally; tally = tally->next)
+    for (const struct lw_tally *tally = first_tally(load); tally; tally = tally->next) {
         lw_histogram_merge(run, &tally->run);
+        if (tally->of_producer && load->plan.script)
+            lw_histogram_merge(lag, &tally->lag);
+    }
+    result->lag = lw_histogram_percentiles(lag, ns_per_tick);
     result->wait = lw_histogram_percentiles(wait, ns_per_tick);
     result->run = lw_histogram_percentiles(run, ns_per_tick);
     free(merged);

@@ -7,6 +7,7 @@
 #define LW_LOAD_STATE_H
 
 #include "base/annotated_atomics.h"
+#include "load/cue.h"
 #include "load/ticket.h"
 #include "load/work.h"
 
@@ -24,13 +25,14 @@ struct lw_tally {
     uint64_t late;     /* the weight of the timed tasks that missed the deadline */
     uint64_t last_end; /* of a timed task, in ticks */
     uint64_t random;
+    uint64_t oversleep_ns; /* see lw_sleep_about() */
 
     alignas(LW_CACHE_LINE) struct lw_tally *next;
     uint64_t thread;
     bool of_producer;
 
     alignas(LW_CACHE_LINE) lw_histogram wait[LW_PRIORITY_COUNT];
-    lw_histogram run;
+    lw_histogram run, lag;
     uint64_t last_seen[][LW_PRIORITY_COUNT][2]; /* ticket, by producer, level and whether timed */
 };
 
@@ -47,11 +49,14 @@ struct lw_producer {
     uint64_t began, ended; /* in ticks */
     uint64_t cpu_ns, run_up_cpu_ns;
     lw_status failure;
+    const char *failed_at; /* for the message */
 
     uint64_t signature; /* the bits that all its tickets share */
     uint64_t untimed_left, last_stamp, random;
     unsigned exponent, largest_exponent;
     double due; /* in an open loop: ticks from the origin to the next post */
+
+    struct lw_cues cues; /* of its script's tasks; shared with those who run them */
 };
 
 enum lw_load_phase { LW_LOAD_STARTING, LW_LOAD_RUNNING, LW_LOAD_STOPPING };
@@ -88,6 +93,26 @@ void lw_load_withdraw(struct lw_load_state *load);
 
 /* The calling thread's tally; NULL without memory. */
 struct lw_tally *lw_load_tally(struct lw_load_state *load);
+
+/* Posts tickets, whose sum is given, at one level. False when the producer should give up. */
+bool lw_load_offer(struct lw_producer *self, unsigned level, void *const *tickets, size_t count,
+                   uint64_t sum);
+
+/* Offers the producer's share of the plan's script. */
+void lw_load_follow_script(struct lw_producer *self, struct lw_tally *tally);
+
+static inline bool lw_load_must_stop(const struct lw_load_state *load)
+{
+    return lw_load(&load->phase, LW_RELAXED) == LW_LOAD_STOPPING;
+}
+
+/* Ends the load early, for that reason. */
+static inline void lw_load_fail(struct lw_producer *self, lw_status status, const char *at)
+{
+    self->failure = status;
+    self->failed_at = at;
+    lw_store(&self->load->phase, LW_LOAD_STOPPING, LW_RELAXED);
+}
 
 /* A producer's thread. */
 void *lw_load_produce(void *producer);

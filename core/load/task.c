@@ -85,20 +85,48 @@ static void count_one(LW_ATOMIC(uint64_t) *count)
     lw_store(count, lw_load(count, LW_RELAXED) + 1, LW_RELEASE);
 }
 
-static __attribute__((noinline)) void run_timed(const struct lw_load_state *load,
-                                                struct lw_tally *tally, uint64_t ticket)
+static void record_times(const struct lw_load_state *load, struct lw_tally *tally, uint64_t ticket,
+                         uint64_t weight, uint64_t start)
 {
-    uint64_t start = lw_ticks();
-    lw_workload_do(&load->work, &tally->random);
     uint64_t end = lw_ticks();
     int64_t wait = lw_ticket_distance(start, ticket);
-    uint64_t weight = lw_ticket_weight(lw_ticket_exponent(ticket));
     lw_histogram_record(&tally->wait[lw_ticket_level(ticket)], wait > 0 ? (uint64_t)wait : 0,
                         weight);
     lw_histogram_record(&tally->run, end > start ? end - start : 0, weight);
     int64_t taken = lw_ticket_distance(end, ticket);
     tally->late += taken > 0 && (uint64_t)taken > load->deadline_ticks ? weight : 0;
     tally->last_end = end;
+}
+
+static struct lw_cues *cues_of(struct lw_load_state *load, uint64_t ticket)
+{
+    return &load->producers[lw_ticket_producer(ticket)].cues;
+}
+
+static uint64_t run_scripted(struct lw_load_state *load, struct lw_tally *tally, uint64_t ticket)
+{
+    uint64_t start = lw_ticks();
+    struct lw_cue *cue = lw_cue_at(cues_of(load, ticket), ticket & LW_TICKET_SERIAL_MASK);
+    uint64_t stamped = (ticket & ~LW_TICKET_SERIAL_MASK) | (cue->stamp & LW_TICKET_SERIAL_MASK);
+    uint64_t cpu_ns = cue->cpu_ns;
+    uint64_t run_ns = cue->run_ns;
+    if (!load->target.may_discard)
+        lw_cue_return(cues_of(load, ticket), cue);
+    lw_work_as_scripted(start, cpu_ns, run_ns, load->ticks_per_ns, &tally->oversleep_ns);
+    record_times(load, tally, stamped, 1, start);
+    return stamped;
+}
+
+/* Returns the ticket with the task's stamp as its serial. */
+static __attribute__((noinline)) uint64_t run_timed(struct lw_load_state *load,
+                                                    struct lw_tally *tally, uint64_t ticket)
+{
+    if (lw_ticket_exponent(ticket) == LW_TICKET_SCRIPTED)
+        return run_scripted(load, tally, ticket);
+    uint64_t start = lw_ticks();
+    lw_workload_do(&load->work, &tally->random);
+    record_times(load, tally, ticket, lw_ticket_weight(lw_ticket_exponent(ticket)), start);
+    return ticket;
 }
 
 void lw_load_task(void *argument)
@@ -109,8 +137,9 @@ void lw_load_task(void *argument)
     if (lw_unlikely(!tally))
         return;
     bool timed = lw_ticket_exponent(ticket) != 0;
+    tally->ran_sum += ticket;
     if (lw_unlikely(timed))
-        run_timed(load, tally, ticket);
+        ticket = run_timed(load, tally, ticket);
     else if (lw_unlikely(load->work.kind != LW_WORK_EMPTY))
         lw_workload_do(&load->work, &tally->random);
 
@@ -119,7 +148,6 @@ void lw_load_task(void *argument)
         tally->reordered++;
     *last = ticket;
     tally->ran_at[lw_ticket_level(ticket)]++;
-    tally->ran_sum += ticket;
     count_one(&tally->ran);
 }
 
@@ -130,6 +158,10 @@ void lw_load_release(void *argument)
     struct lw_tally *tally = load ? tally_in(load, true) : NULL;
     if (lw_unlikely(!tally))
         return;
+    if (lw_unlikely(lw_ticket_exponent(ticket) == LW_TICKET_SCRIPTED) && load->target.may_discard) {
+        struct lw_cues *cues = cues_of(load, ticket);
+        lw_cue_return(cues, lw_cue_at(cues, ticket & LW_TICKET_SERIAL_MASK));
+    }
     tally->released_sum += ticket;
     count_one(&tally->released);
 }

@@ -10,13 +10,16 @@
  *   producer  10
  *   level      3  counted from 1, so that no ticket is NULL
  *   exponent   4  a timed task stands for 2^exponent - 1 tasks; 0 if it is not timed
- *   slot       4  which load */
+ *   slot       4  which load
+ * A script's task needs more than fits. Its exponent is LW_TICKET_SCRIPTED, and its serial is the
+ * number of its cue (cue.h). */
 enum {
     LW_TICKET_PRODUCER_SHIFT = 43,
     LW_TICKET_LEVEL_SHIFT = 53,
     LW_TICKET_EXPONENT_SHIFT = 56,
     LW_TICKET_SLOT_SHIFT = 60,
-    LW_TICKET_SLOTS = 16
+    LW_TICKET_SLOTS = 16,
+    LW_TICKET_SCRIPTED = 15
 };
 
 #define LW_TICKET_SERIAL_MASK ((UINT64_C(1) << LW_TICKET_PRODUCER_SHIFT) - 1)

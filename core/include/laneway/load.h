@@ -1,6 +1,7 @@
 /* The load driver behind the harness and the `bench` command: it offers tasks to a lane, or to
  * anything else that can run them, and reports what the tasks themselves recorded. Its memory does
- * not grow with the number of tasks. */
+ * not grow with the number of tasks, though a script takes 64 bytes for each that is outstanding.
+ */
 #ifndef LANEWAY_LOAD_H
 #define LANEWAY_LOAD_H
 
@@ -28,7 +29,20 @@ typedef enum lw_arrivals {
     LW_ARRIVE_BURSTS /* lw_load_plan.burst posts fall due together */
 } lw_arrivals;
 
-/* Zero is the default of every field, but set tasks, duration_ns or both. */
+/* One task of a script: a load that was recorded, or made up, task by task. Times are below 2^60.
+ */
+typedef struct lw_load_step {
+    uint64_t due_ns; /* from the start of the load; never before the step ahead of it */
+    uint64_t cpu_ns; /* it first uses this much CPU time */
+    uint64_t run_ns; /* and then sleeps, if less than this has passed since it started */
+    lw_priority priority;
+} lw_load_step;
+
+/* Copies up to room steps, from number first on, and returns how many; 0 ends the script. Each
+ * producer calls it between its posts, so it should be quick. */
+typedef size_t (*lw_load_script)(void *arg, uint64_t first, lw_load_step *steps, size_t room);
+
+/* Zero is the default of every field, but set tasks, duration_ns or script. */
 typedef struct lw_load_plan {
     uint64_t tasks;       /* to offer, among all producers */
     uint64_t duration_ns; /* stop offering after this long */
@@ -58,6 +72,12 @@ typedef struct lw_load_plan {
     /* A task is a success if it ends within this long of its post, or due time; by default, always.
      */
     uint64_t deadline_ns;
+
+    /* An open loop, in place of rate, arrivals, work and mix. Producers take its steps in turn, and
+     * a batch holds those of one priority that are already due. They sleep between posts, so as to
+     * leave the CPUs to the tasks; one that wakes late counts that as lag, and not as waiting. */
+    lw_load_script script;
+    void *script_arg;
 
     uint64_t reserved[8];
 } lw_load_plan;
@@ -111,6 +131,9 @@ typedef struct lw_load_result {
     /* The part of completed that met the plan's deadline; an estimate, if the times are a sample.
      */
     uint64_t successes;
+
+    /* Of a script's tasks: how long after one was due its producer was still asleep. */
+    lw_percentiles lag;
 
     uint64_t reserved[8];
 } lw_load_result;

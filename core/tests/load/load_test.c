@@ -274,3 +274,100 @@ TEST(a_task_that_ends_after_its_deadline_is_no_success)
     plan.deadline_ns = 0;
     assert_int_equal(run_plainly(plan).successes, 10);
 }
+
+/* Each step is the one before, later by gap_ns and at the next priority. */
+struct script {
+    uint64_t length, gap_ns;
+    lw_load_step step;
+};
+
+static size_t read_script(void *arg, uint64_t first, lw_load_step *steps, size_t room)
+{
+    const struct script *script = arg;
+    size_t count = 0;
+    for (; count < room && count < 50 && first + count < script->length; count++) {
+        steps[count] = script->step;
+        steps[count].due_ns = (first + count) * script->gap_ns;
+        steps[count].priority = (lw_priority)(script->step.priority + (int)(first + count) / 8 % 2);
+    }
+    return count;
+}
+
+TEST(a_script_is_offered_whole_by_any_number_of_producers)
+{
+    struct rig rig = open_rig(2, 16, LW_DROP_LOWEST);
+    lw_load_target target = lw_load_lane(rig.lane, true);
+    struct script script = {8000, 100, {.cpu_ns = 500}};
+    for (unsigned n = 1; n <= 3; n++) {
+        lw_load_plan plan = {
+            .producers = n, .batch = n * n, .script = read_script, .script_arg = &script};
+        lw_load_result result;
+        assert_ok(lw_load_run(&plan, &target, &result, &error));
+        assert_int_equal(result.levels[LW_NORMAL - LW_IDLE].offered, 4000);
+        assert_int_equal(result.levels[LW_HIGH - LW_IDLE].offered, 4000);
+        assert_int_equal(result.wait.count, result.completed);
+        assert_int_equal(result.lag.count, 8000);
+    }
+    close_runtime(rig.runtime, LW_OK);
+}
+
+struct hoard {
+    void *tickets[5000];
+    size_t count;
+};
+
+static lw_status hoard_then_run(void *self, lw_priority priority, void *ticket)
+{
+    (void)priority;
+    struct hoard *hoard = self;
+    hoard->tickets[hoard->count++] = ticket;
+    for (size_t i = 0; hoard->count == COUNT_OF(hoard->tickets) && i < hoard->count; i++)
+        lw_load_task(hoard->tickets[i]);
+    return LW_OK;
+}
+
+TEST(thousands_of_a_scripts_tasks_can_be_outstanding)
+{
+    static struct hoard hoard;
+    struct script script = {COUNT_OF(hoard.tickets), 100, {0}};
+    lw_load_result result;
+    assert_ok(lw_load_run(&(lw_load_plan){.script = read_script, .script_arg = &script},
+                          &(lw_load_target){.self = &hoard, .post = hoard_then_run}, &result,
+                          &error));
+    assert_int_equal(result.completed, script.length);
+    assert_int_equal(result.reordered, 0);
+}
+
+/* Only bounds that no slowness can break. The tasks run on the producer, whose CPU time is known.
+ */
+TEST(a_scripts_task_uses_its_cpu_time_and_sleeps_for_the_rest)
+{
+    struct script script = {2, LW_MS(200), {.cpu_ns = LW_MS(5), .run_ns = LW_MS(100)}};
+    lw_load_result result =
+        run_plainly((lw_load_plan){.script = read_script, .script_arg = &script});
+    assert_in_range(result.producer_cpu_ns, LW_MS(10), LW_MS(150));
+    assert_true(result.run.p50_ns > LW_MS(98));
+    assert_true(result.elapsed_ns > LW_MS(298));
+}
+
+TEST(a_target_that_holds_a_script_up_is_charged_for_it)
+{
+    struct script script = {10, 0, {0}};
+    lw_load_result result;
+    assert_ok(run_fake((lw_load_plan){.script = read_script, .script_arg = &script},
+                       (struct fake){.stall_at = 1}, &result));
+    assert_true(result.wait.p50_ns > LW_MS(190));
+}
+
+TEST(a_script_stops_at_the_plans_limits_or_a_bad_step)
+{
+    struct script script = {1000, LW_US(1), {0}};
+    lw_load_plan plan = {.duration_ns = LW_US(70), .script = read_script, .script_arg = &script};
+    assert_int_equal(run_plainly(plan).completed, 70);
+    plan.tasks = 60;
+    assert_int_equal(run_plainly(plan).completed, 60);
+    script.step.priority = LW_CRITICAL;
+    lw_load_result result;
+    assert_status(run_fake(plan, (struct fake){0}, &result), LW_INVALID);
+    assert_non_null(strstr(error.message, "script"));
+}

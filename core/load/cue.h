@@ -1,0 +1,41 @@
+/* A cue tells one task of a script what to do. A producer takes one for each post, and whoever ends
+ * the task returns it, so there are only as many as were ever outstanding at once. */
+#ifndef LW_LOAD_CUE_H
+#define LW_LOAD_CUE_H
+
+#include "base/annotated_atomics.h"
+
+#include <laneway/atomics.h>
+#include <laneway/status.h>
+
+struct lw_cue {
+    alignas(64) uint64_t stamp; /* in ticks: its wait counts from here */
+    uint64_t cpu_ns, run_ns;
+    uint64_t number;
+    struct lw_cue *next; /* while it is spare */
+};
+
+/* Each block is twice the last, so these hold more cues than memory can. */
+enum { LW_CUE_BLOCKS = 32 };
+
+/* One producer's. Zeroed memory has none. */
+struct lw_cues {
+    /* Written by the producer. A task learns of its block through its post. */
+    alignas(LW_CACHE_LINE) struct lw_cue *blocks[LW_CUE_BLOCKS];
+    alignas(LW_CACHE_LINE) struct lw_cue *spare;
+    uint64_t made;
+    /* Written by those who end tasks. The producer takes all at once, so there is no ABA. */
+    alignas(LW_CACHE_LINE) LW_ATOMIC(struct lw_cue *) returned;
+};
+
+/* The producer only. NULL without memory. */
+struct lw_cue *lw_cue_take(struct lw_cues *cues);
+
+/* Any thread. */
+struct lw_cue *lw_cue_at(const struct lw_cues *cues, uint64_t number);
+void lw_cue_return(struct lw_cues *cues, struct lw_cue *cue);
+
+/* No task may be left. */
+void lw_cues_free(struct lw_cues *cues);
+
+#endif
