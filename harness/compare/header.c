@@ -12,10 +12,10 @@
     "call_p50_ns call_p99_ns unit_ns"
 
 /* Settings that are names, and so stay as they are spelt: lanes 1.1 and 1.10 differ. */
-#define NAME_COLUMNS "lane queue pool loop library machine title ours peer"
+#define NAME_COLUMNS "replay lane queue pool loop library machine title ours peer"
 
 /* Settings that a file may lack with no loss: it was measured without them. */
-#define EMPTY_BY_DEFAULT "crowding deadline_ns max_wait_ms"
+#define EMPTY_BY_DEFAULT "replay replay_hash speed crowding deadline_ns max_wait_ms"
 
 /* What a file of kind "queue" means by having no column for a setting. */
 static const char *const queue_defaults[][2] = {{"placement", "cores"}, {"prefill", "0"},

@@ -15,16 +15,21 @@ static bool apply_assignment(lw_config *config, const char *assignment, lw_error
     return applied;
 }
 
+bool configuration_assign(lw_config *config, const struct arguments *arguments, lw_error *error)
+{
+    const struct values *assignments = argument_values(arguments, "set");
+    for (size_t i = 0; i < assignments->count; i++)
+        if (!apply_assignment(config, assignments->items[i].text, error))
+            return false;
+    return true;
+}
+
 lw_config *configuration_from(const struct arguments *arguments, lw_error *error)
 {
     const char *path = argument_text(arguments, "config");
     lw_config *config = path ? lw_config_load(path, error) : must(lw_config_new());
-    const struct values *assignments = argument_values(arguments, "set");
-    for (size_t i = 0; config && i < assignments->count; i++) {
-        if (!apply_assignment(config, assignments->items[i].text, error)) {
-            lw_config_free(config);
-            return NULL;
-        }
-    }
-    return config;
+    if (config && configuration_assign(config, arguments, error))
+        return config;
+    lw_config_free(config);
+    return NULL;
 }

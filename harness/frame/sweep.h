@@ -23,9 +23,7 @@ struct experiment {
      * of the same name ("_" for "-", perhaps with "_ns" added), if that has one. The cases are the
      * product of those lists. Where "neighbour" is among them and is "busy", one runs beside the
      * trial. */
-    union {
-        const char *settings, *keys;
-    };
+    const char *settings;
     /* The other columns that prepare and measure fill. */
     const char *figures;
     const struct shown *shown;

@@ -26,8 +26,8 @@ static const struct option_spec options[] = {
     {"lane", "NAME", "a lane of the configuration, or main", OPTION_TEXT, .list = true,
      .fallback = "io"},
     {"tasks", "N", "how many to offer in each trial", OPTION_COUNT, .list = true, .least = 1},
-    {"duration", "TIME", "how long to offer them (500ms, if there is no --tasks)", OPTION_DURATION,
-     .list = true, .least = 1, .most = LW_SECONDS(86400)},
+    {"duration", "TIME", "how long to offer them (500ms, if there is no --tasks or --replay)",
+     OPTION_DURATION, .list = true, .least = 1, .most = LW_SECONDS(86400)},
     {"queue", "NAME", "the lane's queue", OPTION_CHOICE, .list = true, .choice = queue_choice,
      .peers = "queues"},
     {"pool", "NAME", "the lane's pool, a peer in place of the lane, or null for the driver alone",
@@ -50,6 +50,10 @@ static const struct option_spec options[] = {
      .fallback = "fixed"},
     {"mix", "MIX", "priorities and their shares, such as high:1+normal:9", OPTION_TEXT,
      .list = true, .fallback = "normal"},
+    {"replay", "FILE", "offer the tasks that a trace recorded on the lane; - is standard input",
+     OPTION_TEXT, .list = true},
+    {"speed", "FACTOR", "with --replay: 2 is twice the traffic, with the same run times",
+     OPTION_TEXT, .list = true},
     {"batch", "N", "tasks in each post, or results in flight", OPTION_COUNT, .list = true,
      .fallback = "1", .least = 1, .most = LW_LOAD_LARGEST_BATCH},
     {"job", "JOB", "what is done for each task", OPTION_CHOICE, .list = true, .fallback = "post",
@@ -101,31 +105,33 @@ static bool job_is_possible(struct row *row, lw_error *error)
 /* How long the load itself should take, which the time limit allows for. */
 static double expected_ns(const struct row *row, const lw_load_plan *plan)
 {
+    if (is_replay(row))
+        return replay_most_ns(row);
     double tasks = plan->tasks ? (double)plan->tasks : plan->rate * (double)plan->duration_ns / 1e9;
     double most_a_second = (double)lane_most_tasks(row, plan, LW_SECONDS(100)) / 100;
     double ns = fmax((double)plan->duration_ns, most_a_second ? tasks / most_a_second * 1e9 : 0);
     return fmax(ns, plan->rate > 0 ? tasks / plan->rate * 1e9 : tasks * 1000);
 }
 
-/* Empties the keys that make no difference to this case, so that its twins are run once. */
+/* Empties the settings that make no difference to this case, so that its twins are run once. */
 static void normalise(struct row *row)
 {
-    if (names_match(row_text(row, "lane"), "main"))
-        row_set_text(row, "lane", "main");
-    else
+    if (!row_is(row, "lane", "main"))
         row_set_text(row, "tick_ns", "");
     if (row_is(row, "threads", "cores"))
         row_set_count(row, "threads", row_count(row, "cores"));
     if (!row_count(row, "rate"))
         row_set_text(row, "arrivals", "");
-    if (!row_count(row, "tasks") && !row_count(row, "duration_ns"))
+    if (!row_count(row, "tasks") && !row_count(row, "duration_ns") && !is_replay(row))
         row_set_count(row, "duration_ns", DEFAULT_DURATION_NS);
 }
 
 static enum plan prepare(struct row *row, const struct arguments *arguments, lw_error *error)
 {
+    if (names_match(row_text(row, "lane"), "main"))
+        row_set_text(row, "lane", "main");
     lw_load_plan plan;
-    if (!lane_plan(row, &plan, error))
+    if (!replay_prepare(row, arguments, error) || !lane_plan(row, &plan, error))
         return PLAN_REFUSE;
     if (argument_given(arguments, "arrivals") && !argument_given(arguments, "rate")) {
         failure(error, "--arrivals shapes an open loop; add --rate");
@@ -167,6 +173,8 @@ static const struct shown shown[] = {{"tasks_per_s", "tasks/s", UNIT_RATE},
                                      {"normal_wait_p99_ns", "normal p99", UNIT_NS},
                                      {"low_wait_p99_ns", "low p99", UNIT_NS},
                                      {"idle_wait_p99_ns", "idle p99", UNIT_NS},
+                                     {"recorded_wait_p50_ns", "recorded p50", UNIT_NS},
+                                     {"recorded_wait_p99_ns", "recorded p99", UNIT_NS},
                                      {"slowest_share", "slowest share", UNIT_PLAIN},
                                      {"overruns", "overruns", UNIT_COUNT},
                                      {0}};
@@ -176,14 +184,16 @@ static const struct shown shown[] = {{"tasks_per_s", "tasks/s", UNIT_RATE},
 
 static const struct experiment experiment = {
     .kind = "lane",
-    .keys = "lane job queue pool policy cores threads producers capacity work rate arrivals mix "
-            "batch tasks duration_ns tick_ns deadline_ns max_wait_ms",
+    .settings =
+        "lane job queue pool policy cores threads producers capacity work rate arrivals mix "
+        "batch tasks duration_ns tick_ns deadline_ns max_wait_ms replay replay_hash speed",
     /* clang-format off */
     .figures = "offered completed rejected dropped caller_ran loss tasks_per_s successes_per_s elapsed_ns"
                PERCENTILE_COLUMNS("wait") PERCENTILE_COLUMNS("run") USAGE_COLUMNS
                "worker_cpu_ns worker_cpus peak_resident_kib slowest_share reordered ticks overruns"
                LEVEL_COLUMNS("critical") LEVEL_COLUMNS("high") LEVEL_COLUMNS("normal")
                LEVEL_COLUMNS("low") LEVEL_COLUMNS("idle")
+               "lag_p99_ns recorded_loss recorded_wait_p50_ns recorded_wait_p99_ns "
                "order pointer_adapter handle_shortages settings",
     /* clang-format on */
     .shown = shown,
@@ -196,6 +206,7 @@ const struct command lane_command = {
     .details = "Options that take a list are axes, and every combination is run. For example:\n"
                "  harness --lane io --tasks 1000000\n"
                "  harness --queue all --pool adaptive,condvar --cores 1,2 --reps 10 --csv out.csv\n"
-               "  harness --work spin:5us --rate 10k,50k,100k\n",
+               "  harness --work spin:5us --rate 10k,50k,100k\n"
+               "  harness --lane io --replay trace.json --speed 1,2 --threads 4,8\n",
     .options = options,
     .experiment = &experiment};

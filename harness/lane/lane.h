@@ -1,5 +1,5 @@
 /* harness lane: a lane, a peer's pool or nothing at all, under the load driver. Each function here
- * reads the case from the keys of its row. */
+ * reads the case from the settings of its row. */
 #ifndef HARNESS_LANE_H
 #define HARNESS_LANE_H
 
@@ -19,6 +19,12 @@ extern const char *const level_names[LW_PRIORITY_COUNT];
 
 /* False for a peer and for NULL_POOL. */
 bool runs_on_a_lane(const struct row *row);
+
+/* The configuration's name for a lane's setting. */
+struct key {
+    char text[600];
+};
+struct key lane_key(const char *lane, const char *setting);
 
 /* Fills in the settings that the command line left to the configuration. */
 bool lane_read_settings(struct row *row, const struct arguments *arguments, lw_error *error);
@@ -42,5 +48,24 @@ lw_load_target lane_job(const struct row *row, lw_runtime *runtime);
 const char *lane_peer_job(const struct row *row);
 
 bool lane_measure(struct row *row, const struct arguments *arguments, lw_error *error);
+
+bool is_replay(const struct row *row);
+
+/* Checks --replay and --speed, reads the case's trace, and completes the settings about it. */
+bool replay_prepare(struct row *row, const struct arguments *arguments, lw_error *error);
+
+/* The recorded settings, with each --set; NULL if the case does not start from those. */
+lw_config *replay_config(const struct row *row);
+
+/* The rest are for a replay that has been prepared. Its script lasts until the next such call. */
+void replay_plan(const struct row *row, lw_load_plan *plan);
+uint64_t replay_longest_task_ns(const struct row *row);
+
+/* How long it could take on one thread. */
+double replay_most_ns(const struct row *row);
+
+/* Whether a trial offered every task that the plan allows. */
+bool replay_was_whole(const struct row *row, const lw_load_plan *plan, uint64_t offered,
+                      lw_error *error);
 
 #endif

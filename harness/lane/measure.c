@@ -38,7 +38,10 @@ static struct usage usage_of_others(void)
 
 static void describe_levels(struct row *row, const lw_load_result *result)
 {
-    for (int i = 0; i < LW_PRIORITY_COUNT && !row_is(row, "mix", "normal"); i++) {
+    bool all_normal = is_replay(row)
+                          ? result->levels[LW_NORMAL - LW_IDLE].offered == result->offered
+                          : row_is(row, "mix", "normal");
+    for (int i = 0; i < LW_PRIORITY_COUNT && !all_normal; i++) {
         const lw_load_level *level = &result->levels[i];
         const struct {
             const char *name;
@@ -75,6 +78,8 @@ static void describe(struct row *row, const lw_load_result *result)
     row_set_percentiles(row, "wait", &result->wait);
     row_set_percentiles(row, "run", &result->run);
     describe_levels(row, result);
+    if (result->lag.count)
+        row_set_count(row, "lag_p99_ns", result->lag.p99_ns);
     if (row_count(row, "producers") > 1)
         row_set_real(row, "slowest_share", result->slowest_share);
 
@@ -99,6 +104,9 @@ static bool complete_plan(const struct row *row, lw_load_plan *plan, lw_error *e
     uint64_t longest_task = plan->work == LW_WORK_TAIL     ? 1000 * plan->work_size
                             : plan->work == LW_WORK_MEMORY ? 0
                                                            : plan->work_size;
+    /* A replay's tasks use real CPU time, so on one core the workers slow one another. */
+    if (is_replay(row))
+        longest_task = replay_longest_task_ns(row) * (row_count(row, "threads") + plan->producers);
     plan->patience_ns = PATIENCE_NS + 2 * longest_task + row_count(row, "tick_ns");
     /* Otherwise a queue with no bound would take in hours of work. */
     bool keeps_all = !runs_on_a_lane(row) || row_is(row, "policy", "BLOCK");
@@ -121,7 +129,8 @@ static bool run_load(struct row *row, const lw_load_plan *plan, const lw_load_ta
                      lw_load_result *result, lw_error *error)
 {
     struct usage before = usage_of_others();
-    if (lw_load_run(plan, target, result, error) != LW_OK)
+    if (lw_load_run(plan, target, result, error) != LW_OK ||
+        (is_replay(row) && !replay_was_whole(row, plan, result->offered, error)))
         return false;
     struct usage after = usage_of_others();
     before.cpu_ns += result->run_up_cpu_ns;

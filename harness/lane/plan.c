@@ -1,4 +1,4 @@
-/* From a case's keys to a plan for the load driver. */
+/* From a case's settings to a plan for the load driver. */
 #include "frame/names.h"
 #include "lane/lane.h"
 
@@ -98,6 +98,11 @@ bool lane_plan(const struct row *row, lw_load_plan *plan, lw_error *error)
                            .rate = row_real(row, "rate"),
                            .deadline_ns = row_count(row, "deadline_ns"),
                            .seed = row_count(row, "seed") << 16 | row_count(row, "rep")};
+    if (is_replay(row)) {
+        plan->rate = 0;
+        replay_plan(row, plan);
+        return true;
+    }
     return read_work(row_text(row, "work"), plan, error) &&
            read_arrivals(row_text(row, "arrivals"), plan, error) &&
            read_mix(row_text(row, "mix"), plan, error);

@@ -1,4 +1,4 @@
-/* Between a case's keys and the library's configuration. */
+/* Between a case's settings and the library's configuration. */
 #include "frame/configuration.h"
 #include "frame/plugins.h"
 #include "lane/lane.h"
@@ -24,13 +24,14 @@ static const struct {
 
 /* --config and --set, read once: the file may be a pipe, or be edited during the sweep. Only a
  * trial's own process changes it afterwards. */
-static lw_config *config;
+static lw_config *given_config;
 
-struct key {
-    char text[600];
-};
+static lw_config *config_of(const struct row *row)
+{
+    return replay_config(row) ? replay_config(row) : given_config;
+}
 
-static struct key key_of(const char *lane, const char *setting)
+struct key lane_key(const char *lane, const char *setting)
 {
     struct key key;
     (void)snprintf(key.text, sizeof key.text, "%s%s.%s", strcmp(lane, "main") ? "lanes." : "", lane,
@@ -52,10 +53,10 @@ static bool applies(const struct row *row, size_t setting)
     return runs_on_a_lane(row);
 }
 
-static bool has_lane(const char *lane, lw_error *error)
+static bool has_lane(const lw_config *config, const char *lane, lw_error *error)
 {
     char value[LW_CONFIG_VALUE_SIZE];
-    if (lw_config_get(config, key_of(lane, "queue").text, value, sizeof value, NULL) == LW_OK)
+    if (lw_config_get(config, lane_key(lane, "queue").text, value, sizeof value, NULL) == LW_OK)
         return true;
     char known[400] = "main";
     for (size_t i = 0; lw_config_lane_at(config, i); i++)
@@ -76,8 +77,8 @@ static void note_other_settings(struct row *row)
         for (size_t column = 0; column < COUNT_OF(settings); column++)
             noted &= strcmp(settings[column].setting, setting->name) != 0;
         char value[LW_CONFIG_VALUE_SIZE];
-        if (noted && lw_config_get(config, key_of(lane, setting->name).text, value, sizeof value,
-                                   NULL) == LW_OK)
+        if (noted && lw_config_get(config_of(row), lane_key(lane, setting->name).text, value,
+                                   sizeof value, NULL) == LW_OK)
             add_to_list(others, sizeof others, " ", "%s=%s", setting->name, value);
     }
     row_set_text(row, "settings", others);
@@ -88,9 +89,9 @@ static void warn_if_block_never_waits(const struct row *row)
 {
     static bool warned;
     char value[LW_CONFIG_VALUE_SIZE];
-    struct key key = key_of(row_text(row, "lane"), "block-ms");
+    struct key key = lane_key(row_text(row, "lane"), "block-ms");
     if (warned || !row_is(row, "policy", "BLOCK") ||
-        lw_config_get(config, key.text, value, sizeof value, NULL) != LW_OK ||
+        lw_config_get(config_of(row), key.text, value, sizeof value, NULL) != LW_OK ||
         strcmp(value, "0") != 0)
         return;
     warned = true;
@@ -99,8 +100,8 @@ static void warn_if_block_never_waits(const struct row *row)
 
 bool lane_read_settings(struct row *row, const struct arguments *arguments, lw_error *error)
 {
-    config = config ? config : configuration_from(arguments, error);
-    if (!config || !has_lane(row_text(row, "lane"), error))
+    given_config = given_config ? given_config : configuration_from(arguments, error);
+    if (!given_config || !has_lane(config_of(row), row_text(row, "lane"), error))
         return false;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         const char *column = settings[i].column;
@@ -108,8 +109,9 @@ bool lane_read_settings(struct row *row, const struct arguments *arguments, lw_e
         if (names_a_peer || (applies(row, i) && *row_text(row, column)))
             continue;
         char value[LW_CONFIG_VALUE_SIZE] = "";
-        struct key key = key_of(row_text(row, "lane"), settings[i].setting);
-        if (applies(row, i) && lw_config_get(config, key.text, value, sizeof value, error) != LW_OK)
+        struct key key = lane_key(row_text(row, "lane"), settings[i].setting);
+        if (applies(row, i) &&
+            lw_config_get(config_of(row), key.text, value, sizeof value, error) != LW_OK)
             return false;
         double number;
         if (settings[i].numeric && number_parse(OPTION_COUNT, value, &number))
@@ -137,12 +139,14 @@ bool lane_queue_suits(const struct row *row, lw_error *error)
 
 static bool apply_case(const struct row *row, const char *lane, lw_error *error)
 {
-    if (lw_config_set(config, key_of(lane, ORDER_SETTING).text, "relaxed", error) != LW_OK)
+    if (lw_config_set(config_of(row), lane_key(lane, ORDER_SETTING).text, "relaxed", error) !=
+        LW_OK)
         return false;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         const char *value = row_text(row, settings[i].column);
-        if (applies(row, i) && lw_config_set(config, key_of(lane, settings[i].setting).text,
-                                             *value ? value : "0", error) != LW_OK)
+        if (applies(row, i) &&
+            lw_config_set(config_of(row), lane_key(lane, settings[i].setting).text,
+                          *value ? value : "0", error) != LW_OK)
             return false;
     }
     return true;
@@ -154,5 +158,5 @@ lw_runtime *lane_open(const struct row *row, lw_error *error)
     row_set_count(&middle, "threads", MIDDLE_THREADS);
     bool valid = apply_case(row, row_text(row, "lane"), error) &&
                  (!row_is(row, "job", "chain") || apply_case(&middle, MIDDLE_LANE, error));
-    return valid ? lw_open(config, error) : NULL;
+    return valid ? lw_open(config_of(row), error) : NULL;
 }

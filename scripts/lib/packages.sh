@@ -33,6 +33,7 @@ is_usable() {
     libck-dev) has_module ck ;;
     liburcu-dev) has_module liburcu-cds ;;
     nettle-dev) has_module nettle ;;
+    libyajl-dev) has_module yajl ;;
     libcmocka-dev) has_module cmocka ;;
     libbenchmark-dev) has_module benchmark ;;
     libglib2.0-dev) has_module gio-2.0 ;;

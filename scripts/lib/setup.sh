@@ -7,7 +7,8 @@ builds=$(realpath -m "${LANEWAY_BUILDS:-$root/build}")
 # shellcheck source=scripts/lib/packages.sh
 source "$root/scripts/lib/packages.sh"
 
-needed_packages=(gcc libc6-dev cmake pkgconf libyaml-dev libhwloc-dev libcsv-dev nettle-dev)
+needed_packages=(gcc libc6-dev cmake pkgconf libyaml-dev libhwloc-dev libcsv-dev nettle-dev
+    libyajl-dev)
 optional_packages=(ninja-build libdw-dev libck-dev liburcu-dev)
 # shellcheck disable=SC2034 # for the caller
 harness_packages=("${needed_packages[@]}" "${optional_packages[@]}")

@@ -1,0 +1,15 @@
+pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl>=2.1)
+add_library(harness_replay STATIC events.c lending.c recording.c spool.c)
+target_link_libraries(harness_replay PUBLIC harness_frame PRIVATE PkgConfig::YAJL)
+target_link_libraries(harness PRIVATE harness_replay)
+
+harness_test(replay_test tests/replay_test.c ../tests/shell.c)
+if(TARGET replay_test)
+  target_link_libraries(replay_test PRIVATE harness_replay)
+  target_compile_definitions(replay_test PRIVATE PLUGINS="" SANITIZED=$<BOOL:${LANEWAY_SANITIZE}>
+                             TRACES="${CMAKE_CURRENT_SOURCE_DIR}/tests/traces")
+endif()
+if(LANEWAY_TESTS)
+  laneway_fuzzer(trace_fuzzer tests/trace_fuzzer.c CORPUS tests/traces)
+  target_link_libraries(trace_fuzzer PRIVATE harness_replay)
+endif()

@@ -1,0 +1,67 @@
+#include "replay/lending.h"
+
+#include <stdlib.h>
+
+enum { KINDS = 1024, RECENT = 16 };
+
+/* The latest tasks of one kind, which lend in turn. */
+struct lenders {
+    uint32_t kind;
+    uint64_t seen, lent;
+    struct {
+        uint64_t cpu_ns, run_ns;
+    } times[RECENT];
+};
+
+/* A kind takes its place from any other that hashes alike, so labels may be without number. */
+struct bank {
+    struct lenders by_name[KINDS], by_function[KINDS], any;
+};
+
+static void deposit(struct lenders *lenders, uint32_t kind, const struct recorded_task *task)
+{
+    if (lenders->kind != kind)
+        lenders->seen = 0;
+    lenders->kind = kind;
+    lenders->times[lenders->seen % RECENT].cpu_ns = task->cpu_ns;
+    lenders->times[lenders->seen++ % RECENT].run_ns = task->run_ns;
+}
+
+static bool borrow(struct lenders *lenders, uint32_t kind, struct recorded_task *task)
+{
+    if (lenders->kind != kind || !lenders->seen)
+        return false;
+    size_t turn = lenders->lent++ % (lenders->seen < RECENT ? lenders->seen : RECENT);
+    task->cpu_ns = lenders->times[turn].cpu_ns;
+    task->run_ns = lenders->times[turn].run_ns;
+    return true;
+}
+
+static void remember(struct recorded_task *task, void *arg)
+{
+    struct bank *bank = arg;
+    if (!task->ran)
+        return;
+    deposit(&bank->by_name[task->name % KINDS], task->name, task);
+    deposit(&bank->by_function[task->function % KINDS], task->function, task);
+    deposit(&bank->any, 0, task);
+}
+
+static void remember_or_lend(struct recorded_task *task, void *arg)
+{
+    struct bank *bank = arg;
+    remember(task, bank);
+    if (!task->ran && !borrow(&bank->by_name[task->name % KINDS], task->name, task) &&
+        !borrow(&bank->by_function[task->function % KINDS], task->function, task))
+        (void)borrow(&bank->any, 0, task);
+}
+
+/* The first pass finds lenders for the tasks that come before any of their kind has run. */
+bool lend_run_times(struct spool *spool, lw_error *error)
+{
+    struct bank *bank = must(calloc(1, sizeof *bank));
+    bool lent = spool_edit(spool, remember, bank, error) &&
+                spool_edit(spool, remember_or_lend, bank, error);
+    free(bank);
+    return lent;
+}
