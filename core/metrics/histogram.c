@@ -1,7 +1,7 @@
 /* Log-linear buckets, as in Gil Tene's HdrHistogram. */
-#include <laneway/histogram.h>
+#include "metrics/read.h"
 
-static double middle_of(size_t bucket)
+double lw_histogram_middle(size_t bucket)
 {
     size_t dropped_bits = bucket < 128 ? 0 : bucket / 64 - 1;
     uint64_t lowest = (uint64_t)(bucket - dropped_bits * 64) << dropped_bits;
@@ -35,7 +35,7 @@ lw_percentiles lw_histogram_percentiles(const lw_histogram *histogram, double ns
         uint64_t count = histogram->counts[bucket];
         if (!count)
             continue;
-        double ns = middle_of(bucket) * ns_per_unit;
+        double ns = lw_histogram_middle(bucket) * ns_per_unit;
         sum += ns * (double)count;
         seen += count;
         while (next < sizeof slots / sizeof *slots && seen * 1000 >= out.count * per_mille[next])

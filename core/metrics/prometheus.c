@@ -1,11 +1,14 @@
 /* The metrics in Prometheus's text format. A family's samples must stand together, so every lane is
  * read first. No number goes through the locale. */
+#include "metrics/read.h"
+
+#include <laneway/clock.h>
 #include <laneway/command.h>
-#include <laneway/lane.h>
-#include <laneway/metrics.h>
 #include <laneway/runtime.h>
 
 #include <inttypes.h>
+#include <math.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +17,7 @@
 
 struct reading {
     struct reading *next;
+    lw_lane *lane;
     const char *name;
     lw_lane_metrics metrics;
     uint64_t busy, threads, capacity; /* widened, to be read like the rest */
@@ -160,6 +164,58 @@ static void put_summary(struct page *page, const char *name, const char *help, s
     }
 }
 
+/* The clock keeps refining the length of a tick. Following it could move a time to another bucket,
+ * or lower a sum, and Prometheus takes any fall for a restart. */
+static double fixed_ns_per_tick;
+
+static void fix_ns_per_tick(void)
+{
+    fixed_ns_per_tick = lw_ns_per_tick();
+}
+
+static void put_buckets(struct page *page, const char *name, const struct reading *lane,
+                        const lw_histogram *times)
+{
+    /* clang-format off */
+#define BOUND(seconds) {#seconds, (seconds) * 1e9}
+    static const struct { const char *text; double ns; } bounds[] = {
+        BOUND(1e-06),  BOUND(2.5e-06), BOUND(5e-06),  BOUND(1e-05), BOUND(2.5e-05), BOUND(5e-05),
+        BOUND(0.0001), BOUND(0.00025), BOUND(0.0005), BOUND(0.001), BOUND(0.0025),  BOUND(0.005),
+        BOUND(0.01),   BOUND(0.025),   BOUND(0.05),   BOUND(0.1),   BOUND(0.25),    BOUND(0.5),
+        BOUND(1),      BOUND(2.5),     BOUND(5),      BOUND(10),    BOUND(25),      BOUND(50),
+        BOUND(100),    {"+Inf", INFINITY}};
+    /* clang-format on */
+    uint64_t count = 0;
+    double sum_ns = 0; /* a long queue would overflow an integer within hours */
+    for (size_t i = 0, bucket = 0; i < COUNT_OF(bounds); i++) {
+        for (; bucket < LW_HISTOGRAM_BUCKETS; bucket++) {
+            double ns = lw_histogram_middle(bucket) * fixed_ns_per_tick;
+            if (ns > bounds[i].ns)
+                break;
+            count += times->counts[bucket];
+            sum_ns += ns * (double)times->counts[bucket];
+        }
+        put_series(page, name, "_bucket", lane);
+        put(page, ",le=\"%s\"} %" PRIu64 "\n", bounds[i].text, count);
+    }
+    put_series(page, name, "_sum", lane);
+    put(page, "} %.0fe-09\n", sum_ns);
+    put_series(page, name, "_count", lane);
+    put(page, "} %" PRIu64 "\n", count);
+}
+
+static void put_histogram(struct page *page, const char *name, const char *help, bool of_waits)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, fix_ns_per_tick); /* it has no errors */
+    put_family(page, name, "histogram", help);
+    for (const struct reading *lane = page->lanes; lane; lane = lane->next) {
+        lw_histogram times;
+        lw_lane_read_histogram(lane->lane, of_waits, &times);
+        put_buckets(page, name, lane, &times);
+    }
+}
+
 static void put_everything(struct page *page, const lw_runtime_metrics *metrics)
 {
     put_settings(page);
@@ -168,6 +224,8 @@ static void put_everything(struct page *page, const lw_runtime_metrics *metrics)
         put_lane_figure(page, &lane_figures[i]);
     put_summary(page, "lane_wait_seconds", "From post to start.", LANE(metrics.wait));
     put_summary(page, "lane_run_seconds", "From start to end.", LANE(metrics.run));
+    put_histogram(page, "lane_wait_duration_seconds", "From post to start.", true);
+    put_histogram(page, "lane_run_duration_seconds", "From start to end.", false);
 
     for (size_t i = 0; i < COUNT_OF(runtime_counts); i++) {
         const struct figure *figure = &runtime_counts[i];
@@ -188,6 +246,7 @@ static bool read_lanes(lw_runtime *runtime, struct reading **link)
         struct reading *reading = *link = calloc(1, sizeof *reading);
         if (!reading || lw_lane_read_metrics(lane, &reading->metrics) != LW_OK)
             return false;
+        reading->lane = lane;
         reading->name = lw_lane_name(lane);
         reading->busy = reading->metrics.busy;
         reading->threads = reading->metrics.threads;

@@ -1,5 +1,6 @@
 /* The metrics since the last reset. A reset stores a baseline to subtract, so no writer ever has to
  * notice one. */
+#include "metrics/read.h"
 #include "base/lock.h"
 #include "lane/inspect.h"
 #include "lane/lane.h"
@@ -52,13 +53,41 @@ static struct baseline *baseline_for(struct baselines *baselines, const lw_lane 
     return baseline;
 }
 
+/* Holds off a reset until leave_baseline. NULL if there has been none. */
+static const struct baseline *enter_baseline(struct baselines *baselines, const lw_lane *lane)
+{
+    if (!baselines)
+        return NULL;
+    lw_lock(&baselines->lock, LW_RANK_SERVICE);
+    return baseline_for(baselines, lane);
+}
+
+static void leave_baseline(struct baselines *baselines)
+{
+    if (baselines)
+        lw_unlock(&baselines->lock, LW_RANK_SERVICE);
+}
+
+static void read_times(lw_lane *lane, bool of_waits, const struct baseline *baseline,
+                       lw_histogram *out)
+{
+    lw_lane_read_times(lane, of_waits, out);
+    for (size_t bucket = 0; baseline && bucket < LW_HISTOGRAM_BUCKETS; bucket++)
+        out->counts[bucket] -= (of_waits ? &baseline->waits : &baseline->runs)->counts[bucket];
+}
+
+void lw_lane_read_histogram(lw_lane *lane, bool of_waits, lw_histogram *out)
+{
+    struct baselines *baselines = lw_service_find(lw_lane_domain(lane), &baselines_kind);
+    read_times(lane, of_waits, enter_baseline(baselines, lane), out);
+    leave_baseline(baselines);
+}
+
 static lw_percentiles read_percentiles(lw_lane *lane, bool of_waits,
                                        const struct baseline *baseline)
 {
     lw_histogram histogram;
-    lw_lane_read_times(lane, of_waits, &histogram);
-    for (size_t bucket = 0; baseline && bucket < LW_HISTOGRAM_BUCKETS; bucket++)
-        histogram.counts[bucket] -= (of_waits ? &baseline->waits : &baseline->runs)->counts[bucket];
+    read_times(lane, of_waits, baseline, &histogram);
     return lw_histogram_percentiles(&histogram, lw_ns_per_tick());
 }
 
@@ -88,13 +117,8 @@ lw_status lw_lane_read_metrics(lw_lane *lane, lw_lane_metrics *out)
         return LW_CLOSED;
     lane = lw_lane_root(lane);
     struct baselines *baselines = lw_service_find(lw_lane_domain(lane), &baselines_kind);
-    if (!baselines) {
-        read_lane(lane, NULL, out);
-        return LW_OK;
-    }
-    lw_lock(&baselines->lock, LW_RANK_SERVICE);
-    read_lane(lane, baseline_for(baselines, lane), out);
-    lw_unlock(&baselines->lock, LW_RANK_SERVICE);
+    read_lane(lane, enter_baseline(baselines, lane), out);
+    leave_baseline(baselines);
     return LW_OK;
 }
 

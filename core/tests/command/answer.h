@@ -6,7 +6,7 @@
 
 /* Read text only once ends is 1, or after a failure. */
 struct answer {
-    char text[16384];
+    char text[65536];
     unsigned lines;
     counter ends;
 };
