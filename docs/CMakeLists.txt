@@ -49,3 +49,37 @@ if(LANEWAY_PYTHON AND NOT LANEWAY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   set_tests_properties(example_tasks_in_python PROPERTIES PASS_REGULAR_EXPRESSION
                        "^42\na stage raised ValueError\n0 objects are still held\n$")
 endif()
+
+if(NOT LANEWAY_PYTHON)
+  return()
+endif()
+
+# The tutorial's steps are assembled from the page, so they cannot differ from it.
+set(steps ${CMAKE_CURRENT_BINARY_DIR}/tutorial)
+set(last_step 6)
+set(assembled ${steps}/primes.yml)
+function(tutorial_test name step source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE laneway::laneway)
+  add_dependencies(${name} tutorial_steps)
+  add_dependencies(examples ${name})
+  add_test(NAME ${name} WORKING_DIRECTORY ${steps}
+           COMMAND ${LANEWAY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/tests/primes.py ${step}
+                   ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${name}>)
+endfunction()
+foreach(step RANGE 1 ${last_step})
+  list(APPEND assembled ${steps}/step${step}.c)
+  tutorial_test(tutorial_step_${step} ${step} ${steps}/step${step}.c)
+endforeach()
+add_custom_command(OUTPUT ${assembled} DEPENDS tutorial.md tests/steps.py
+                   COMMAND ${LANEWAY_PYTHON} tests/steps.py tutorial.md ${steps}
+                   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+add_custom_target(tutorial_steps DEPENDS ${assembled})
+if(LANEWAY_HAVE_CXX)
+  tutorial_test(tutorial_in_cxx ${last_step} examples/primes.cpp)
+endif()
+math(EXPR no_step "${last_step} + 1")
+add_test(NAME the_tutorial_ends_with_example_primes WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+         COMMAND sh -c "diff \"$0/step${last_step}.c\" examples/primes.c && diff \"$0/primes.yml\" examples/primes.yml && test ! -e \"$0/step${no_step}.c\"" ${steps})
+add_test(NAME the_tutorial_shows_example_primes_in_cxx WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+         COMMAND sh -c "! awk '/^```/ { inside = /cpp$/; next } inside' tutorial.md | grep -vxFf examples/primes.cpp")

@@ -1,0 +1,3 @@
+lanes:
+  compute: { threads: auto, queue-capacity: 64, backpressure: REJECT }
+  journal: { threads: 1, queue-capacity: 16 } # for step 4
