@@ -11,7 +11,9 @@ __attribute__((cold)) void lw_fifo_push_patiently(const lw_fifo *fifo, const lw_
         lw_back_off(&attempts);
 }
 
-static inline void enqueue_post(lw_lane *lane, int level, lw_entry entry, uint64_t ticket)
+/* Passing the entry in a call would stall on reloading its words as a vector. */
+__attribute__((always_inline)) static inline void enqueue_post(lw_lane *lane, int level,
+                                                               lw_entry entry, uint64_t ticket)
 {
     /* Release, both: pair with lw_process_remove(). The first reaches it along with the entry.
      * Unmodelled: in the model a thread's relaxed store carries its earlier release on; on Arm it
