@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""check_links.py PAGE...: each relative link in these Markdown pages leads to a file and heading."""
+"""check_links.py PAGE...: checks that each relative link leads to a file, and to a heading."""
 import re
 import sys
 from collections import Counter
