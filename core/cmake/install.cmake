@@ -6,11 +6,12 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/laneway)
 install(TARGETS laneway laneway_static EXPORT laneway-targets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY core/include/laneway TYPE INCLUDE)
-file(GLOB pages docs/*.md)
-install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/laneway)
-install(DIRECTORY docs/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/laneway
-        USE_SOURCE_PERMISSIONS PATTERN tests EXCLUDE PATTERN __pycache__ EXCLUDE)
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/laneway RENAME copyright)
+# Laid out as in the checkout, so that the manual's links hold.
+set(manual_dir ${CMAKE_INSTALL_DATADIR}/doc/laneway)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${manual_dir})
+install(DIRECTORY docs results DESTINATION ${manual_dir} USE_SOURCE_PERMISSIONS
+        PATTERN tests EXCLUDE PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(FILES LICENSE DESTINATION ${manual_dir} RENAME copyright)
 
 install(EXPORT laneway-targets NAMESPACE laneway:: DESTINATION ${package_dir})
 write_basic_package_version_file(laneway-config-version.cmake COMPATIBILITY SameMajorVersion)
