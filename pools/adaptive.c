@@ -11,7 +11,8 @@
  *              fight over the queue's cache lines are left to the first, while this one checks that
  *              they keep flowing.
  *
- * The search shrinks while it keeps failing, so sparse work costs no spinning. */
+ * A wake-up saved is taken to be worth spin_ns of searching. Idle workers search only while that
+ * has lately paid, and otherwise park at once, so sparse work costs no spinning. */
 #include <laneway/backend.h>
 
 #include <stdlib.h>
@@ -26,21 +27,25 @@ enum {
     SLEEPERS = INTERRUPT - SLEEPER
 };
 
+/* docs/backends.md has the measurement behind each. */
 enum {
     WATCH_NS = 150000,
-    LULL_NS_PER_TASK = 100,
-    SHORTEST_SEARCH_NS = 1000,
-    PATIENT_ATTEMPTS = 16,
-    STALLED_POST_NS = 500000
+    WAKE_NS = 5000, /* of work that makes it worth waking one more */
+    GAPS_REMEMBERED = 16,
+    GAPS_SEARCHED = 10,
+    PATIENT_ATTEMPTS = 16
 };
 
 struct adaptive {
     LW_ATOMIC(uint32_t) state;
-    /* Hints, which workers write and producers never read. */
+    /* Hints, which a producer touches only when it wakes somebody. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(unsigned) members;
-    LW_ATOMIC(unsigned) search_halvings;
     LW_ATOMIC(uint32_t) taken_when_helped;
-    LW_ATOMIC(uint64_t) idle_since; /* when the last failed search began */
+    LW_ATOMIC(uint64_t) task_ns;    /* in the latest streak; 0 before any */
+    LW_ATOMIC(uint64_t) idle_since; /* 0 once that gap has been learnt from */
+    LW_ATOMIC(uint64_t) offered_at;
+    /* Running means: of the gaps under spin_ns, and of what a search gained or would have. */
+    LW_ATOMIC(int64_t) short_gap_ns, gain_ns;
 };
 
 /* One worker, on its own stack. */
@@ -49,6 +54,8 @@ struct member {
     const lw_pool_host *host;
     lw_worker *worker;
     uint64_t spin_ns;
+    bool spin_is_auto;
+    uint64_t now;          /* as last read */
     uint32_t flags;        /* SEARCHING or WAKING, if it holds them */
     unsigned false_alarms; /* times in a row that has_work was true, with nothing to take */
     uint32_t own_tasks, lane_tasks;
@@ -70,17 +77,26 @@ static inline bool needs_a_waking(uint32_t state)
     return !(state & (SEARCHING | WAKING | WATCHING)) && state & SLEEPERS;
 }
 
+/* One sleeper answers the offer. The others stay up if they find work. */
+__attribute__((noinline)) static void wake_for(struct adaptive *pool, uint32_t state, size_t tasks)
+{
+    while (!lw_cas(&pool->state, &state, state | WAKING | OFFERED, LW_RELAXED, LW_RELAXED))
+        if (!needs_a_waking(state))
+            return;
+    lw_store(&pool->offered_at, lw_now(), LW_RELAXED);
+    uint64_t task_ns = lw_load(&pool->task_ns, LW_RELAXED);
+    size_t wanted = task_ns && task_ns < WAKE_NS ? 1 + tasks * task_ns / WAKE_NS : tasks;
+    size_t sleepers = (state & SLEEPERS) / SLEEPER;
+    lw_unpark(&pool->state, (int)(wanted < 1 ? 1 : wanted < sleepers ? wanted : sleepers));
+}
+
 static void notify(void *self, size_t count)
 {
-    (void)count;
     struct adaptive *pool = self;
     /* Seq_cst: pairs with each write that clears a flag or adds a sleeper. */
     uint32_t state = lw_load(&pool->state, LW_SEQ_CST);
-    while (lw_unlikely(needs_a_waking(state)))
-        if (lw_cas(&pool->state, &state, state | WAKING | OFFERED, LW_RELAXED, LW_RELAXED)) {
-            lw_unpark(&pool->state, 1);
-            return;
-        }
+    if (lw_unlikely(needs_a_waking(state)))
+        wake_for(pool, state, count);
 }
 
 static void interrupt(void *self)
@@ -98,7 +114,7 @@ static void hand_on(struct member *self)
     uint32_t state = lw_fetch_and(&self->pool->state, ~self->flags, LW_SEQ_CST) & ~self->flags;
     self->flags = 0;
     if (needs_a_waking(state) && self->host->has_work(self->worker))
-        notify(self->pool, 1);
+        wake_for(self->pool, state, self->host->queued(self->worker));
 }
 
 /* Stops counting as a sleeper, and takes on WAKING unless another has. */
@@ -110,7 +126,8 @@ static void get_up(struct member *self, uint32_t state, uint32_t clears)
     self->flags = !(state & WAKING) || state & OFFERED ? WAKING : 0;
 }
 
-/* Returns the state that ended the sleep: it has an offer, unless time is up or work must stop. */
+/* Returns the state that ended the sleep: it has an offer, unless time is up, work must stop, or
+ * another of those who were woken together has answered. */
 static uint32_t sleep_until(struct member *self, uint32_t state, uint64_t deadline)
 {
     bool in_time = true;
@@ -118,6 +135,9 @@ static uint32_t sleep_until(struct member *self, uint32_t state, uint64_t deadli
         in_time = lw_park(&self->pool->state, state, deadline);
         /* Acquire: pairs with interrupt(). Unmodelled: as there. */
         state = lw_load(&self->pool->state, LW_ACQUIRE);
+        if (deadline == LW_FOREVER && !(state & (OFFERED | WATCHING)) &&
+            self->host->has_work(self->worker))
+            break;
     }
     return state;
 }
@@ -146,7 +166,7 @@ static void park(struct member *self)
         lw_back_off(&self->false_alarms);
     } else {
         /* A producer has stalled in mid-post. Sleep where other posts can wake us. */
-        get_up(self, sleep_until(self, state, lw_deadline(STALLED_POST_NS)), 0);
+        get_up(self, sleep_until(self, state, lw_deadline(WATCH_NS)), 0);
     }
 }
 
@@ -174,7 +194,7 @@ static bool is_one_too_many(struct member *self, struct pace pace)
     if (pace.lane_tasks <= pace.own_tasks)
         return false;
     int others = others_awake(self);
-    return others > 0 && lw_tasks_are_brief(pace.lane_tasks, pace.ns * (unsigned)others);
+    return others > 0 && lw_tasks_are_brief(pace.lane_tasks, pace.ns * (unsigned)(others + 1));
 }
 
 static void watch(struct member *self)
@@ -213,35 +233,55 @@ static bool begin_search(struct member *self)
     return true;
 }
 
-static void learn_from_gap(struct member *self)
+/* Random arrivals nearly always come within ten of their mean gaps. */
+static int64_t search_length(const struct member *self)
 {
-    struct adaptive *pool = self->pool;
-    unsigned halvings = lw_load(&pool->search_halvings, LW_RELAXED);
-    if (lw_now() - lw_load(&pool->idle_since, LW_RELAXED) < self->spin_ns)
-        lw_store(&pool->search_halvings, 0, LW_RELAXED);
-    else if (self->spin_ns >> halvings >= SHORTEST_SEARCH_NS)
-        lw_store(&pool->search_halvings, halvings + 1, LW_RELAXED);
+    int64_t spin_ns = (int64_t)self->spin_ns;
+    int64_t wanted = GAPS_SEARCHED * lw_load(&self->pool->short_gap_ns, LW_RELAXED);
+    return self->spin_is_auto && wanted > spin_ns ? wanted : spin_ns;
+}
+
+static void add_to_mean(LW_ATOMIC(int64_t) *mean, int64_t sample)
+{
+    int64_t old = lw_load(mean, LW_RELAXED);
+    lw_store(mean, old + (sample - old) / GAPS_REMEMBERED, LW_RELAXED);
+}
+
+static void learn_from_gap(struct member *self, int64_t gap)
+{
+    int64_t spin_ns = (int64_t)self->spin_ns;
+    int64_t length = search_length(self);
+    add_to_mean(&self->pool->gain_ns, gap < length ? spin_ns - gap : -length);
+    if (gap < spin_ns)
+        add_to_mean(&self->pool->short_gap_ns, gap);
+}
+
+/* The gap ended at the offer, however long waking took. */
+static void learn_from_sleep(struct member *self)
+{
+    uint64_t since = lw_exchange(&self->pool->idle_since, 0, LW_RELAXED);
+    uint64_t until = lw_load(&self->pool->offered_at, LW_RELAXED);
+    if (since)
+        learn_from_gap(self, until > since ? (int64_t)(until - since) : 0);
 }
 
 /* True when it has taken a task. */
-static bool search(struct member *self, uint32_t streak)
+static bool search(struct member *self)
 {
     struct adaptive *pool = self->pool;
-    if (!self->spin_ns || !begin_search(self))
+    uint64_t began = self->now;
+    if (!self->spin_ns)
         return false;
-    uint64_t began = lw_now();
-    uint64_t length = self->spin_ns >> lw_load(&pool->search_halvings, LW_RELAXED);
-    /* Polling on the heels of a busy producer would pull each cell away as it is written. */
-    if (streak > 1)
-        lw_spin(streak < LW_LULL_NS / LULL_NS_PER_TASK ? streak * LULL_NS_PER_TASK : LW_LULL_NS);
-    while (length >= SHORTEST_SEARCH_NS) {
-        for (int poll = 0; poll < 8; poll++) {
-            if (self->host->take(self->worker) == LW_POP_ENTRY)
-                return true;
-            lw_pause();
-        }
-        if (lw_now() - began >= length || self->host->should_stop(self->worker))
-            break;
+    if (lw_load(&pool->gain_ns, LW_RELAXED) >= 0) {
+        if (!begin_search(self))
+            return false;
+        uint64_t ends = began + (uint64_t)search_length(self);
+        while ((self->now = lw_now()) < ends && !self->host->should_stop(self->worker))
+            for (int poll = 0; poll < 8; poll++, lw_pause())
+                if (self->host->take(self->worker) == LW_POP_ENTRY) {
+                    learn_from_gap(self, (int64_t)(self->now - began));
+                    return true;
+                }
     }
     lw_store(&pool->idle_since, began, LW_RELAXED);
     return false;
@@ -250,7 +290,7 @@ static bool search(struct member *self, uint32_t streak)
 /* Was this worker woken only to help with a backlog? Then it may have taken the CPU of the worker
  * that called it, or of the producer, and its search would keep that thread off it. If the others
  * have taken nothing since the last such call, they are in long tasks, and it should search. */
-static bool was_only_helping(struct member *self, uint32_t streak)
+static bool was_only_helping(struct member *self, uint64_t streak)
 {
     if (others_awake(self) <= 0)
         return false;
@@ -259,11 +299,11 @@ static bool was_only_helping(struct member *self, uint32_t streak)
 }
 
 /* Runs the task that was taken, and more until there is none. Returns how many. */
-static uint32_t run_streak(struct member *self)
+static uint64_t run_streak(struct member *self)
 {
     const lw_pool_host *host = self->host;
     lw_worker *worker = self->worker;
-    uint32_t streak = 0;
+    uint64_t streak = 0;
     self->false_alarms = 0;
     do {
         if (lw_unlikely(self->flags))
@@ -273,6 +313,9 @@ static uint32_t run_streak(struct member *self)
         if (lw_unlikely(++self->own_tasks >= LW_PACE_TASKS) && self->spin_ns)
             adjust_to_pace(self);
     } while (host->take(worker) == LW_POP_ENTRY);
+    uint64_t began = self->now;
+    self->now = lw_now();
+    lw_store(&self->pool->task_ns, (self->now - began) / streak, LW_RELAXED);
     return streak;
 }
 
@@ -286,17 +329,19 @@ static void leave(struct member *self)
 static void work(void *pool, const lw_pool_host *host, lw_worker *worker,
                  const lw_pool_settings *settings)
 {
-    __attribute__((cleanup(leave))) struct member self = {
-        .pool = pool, .host = host, .worker = worker, .spin_ns = settings->spin_ns};
+    __attribute__((cleanup(leave))) struct member self = {.pool = pool,
+                                                          .host = host,
+                                                          .worker = worker,
+                                                          .spin_ns = settings->spin_ns,
+                                                          .spin_is_auto = settings->spin_is_auto};
     lw_fetch_add(&self.pool->members, 1, LW_RELAXED);
-    for (bool woken = false;; woken = true) {
+    for (;;) {
         if (host->take(worker) == LW_POP_ENTRY) {
-            if (woken && self.spin_ns)
-                learn_from_gap(&self);
-            uint32_t streak = run_streak(&self);
-            if (!was_only_helping(&self, streak))
-                while (search(&self, streak))
-                    streak = run_streak(&self);
+            self.now = lw_now();
+            learn_from_sleep(&self);
+            if (!was_only_helping(&self, run_streak(&self)))
+                while (search(&self))
+                    (void)run_streak(&self);
         }
         if (host->should_stop(worker))
             break;
@@ -306,7 +351,7 @@ static void work(void *pool, const lw_pool_host *host, lw_worker *worker,
 
 static const lw_pool_backend adaptive = {
     .name = "adaptive",
-    .summary = "one worker searches for a bounded time, the rest park on a futex",
+    .summary = "one worker searches while that pays, the rest park on a futex",
     .create = create,
     .destroy = free,
     .work = work,

@@ -154,6 +154,7 @@ static bool assign_cpus(const struct lw_lane_plan *plan)
 static bool staffing_differs(lw_lane *lane, const struct lw_lane_plan *plan, uint64_t spin_ns)
 {
     return lane->staffing.threads != plan->settings.threads || lane->staffing.spin_ns != spin_ns ||
+           lane->staffing.spin_is_auto != plan->settings.spin_is_auto ||
            lane->staffing.edition != plan->edition ||
            lw_load(&lane->pool, LW_RELAXED) != plan->pool;
 }
@@ -184,6 +185,7 @@ void lw_lane_commit(const struct lw_lane_plan *plan)
         /* No worker may start a task under the old settings once the reload has returned. */
         lw_lane_lock_out_takers(lane);
         lane->staffing.spin_ns = spin_ns;
+        lane->staffing.spin_is_auto = settings->spin_is_auto;
         lane->staffing.edition = plan->edition;
         lane->thread_settings = settings->thread;
         /* Release: pairs with lw_lane_notify(). */

@@ -98,10 +98,10 @@ static bool await_assignment(lw_worker *worker, struct assignment *assignment)
         staffing->inside++;
         worker->is_inside = true;
         lw_worker_catch_up(worker);
-        *assignment =
-            (struct assignment){.pool = lw_load(&lane->pool, LW_RELAXED),
-                                .settings = {worker->index, staffing->threads, staffing->spin_ns},
-                                .cpu = worker->cpu};
+        *assignment = (struct assignment){.pool = lw_load(&lane->pool, LW_RELAXED),
+                                          .settings = {worker->index, staffing->threads,
+                                                       staffing->spin_ns, staffing->spin_is_auto},
+                                          .cpu = worker->cpu};
     }
     lw_lane_unlock(lane);
     return stays;

@@ -18,6 +18,8 @@ enum { MOST_WORKERS = 4, MOST_TASKS = 4096, TAKE_NS = 30, MISS_NS = 200 };
 
 /* The longest that the first task in line may wait while a worker is free. */
 #define PROMPTLY LW_US(500)
+/* Stands for `spin-micros: auto`. */
+#define AUTO_SPIN LW_US(50)
 /* The length of a task that lasts until the end of the test. */
 #define BLOCKS LW_FOREVER
 
@@ -30,11 +32,11 @@ static struct fake_lane {
     const lw_pool_backend *backend;
     void *pool;
     unsigned threads;
-    uint64_t spin_ns;
+    uint64_t spin_ns, wake_ns;
     struct lw_worker workers[MOST_WORKERS];
     uint64_t lengths[MOST_TASKS];
     uint32_t admitted, pushed, taken;
-    bool is_ending;
+    bool spin_is_auto, is_ending;
     char story[128];
 } lane;
 
@@ -87,7 +89,10 @@ static void serve(unsigned index)
                                       .should_stop = should_stop,
                                       .taken = taken,
                                       .queued = queued};
-    lw_pool_settings settings = {.index = index, .threads = lane.threads, .spin_ns = lane.spin_ns};
+    lw_pool_settings settings = {.index = index,
+                                 .threads = lane.threads,
+                                 .spin_ns = lane.spin_ns,
+                                 .spin_is_auto = lane.spin_is_auto};
     lane.backend->work(lane.pool, &host, &lane.workers[index], &settings);
     lane.workers[index].has_left = true;
 }
@@ -141,8 +146,12 @@ static void end_lane(void)
 static void play(void (*scene)(void), const lw_pool_backend *backend, unsigned threads,
                  uint64_t spin_ns, uint64_t wake_ns)
 {
-    lane = (struct fake_lane){
-        .backend = backend, .pool = backend->create(), .threads = threads, .spin_ns = spin_ns};
+    lane = (struct fake_lane){.backend = backend,
+                              .pool = backend->create(),
+                              .threads = threads,
+                              .spin_ns = spin_ns,
+                              .wake_ns = wake_ns,
+                              .spin_is_auto = spin_ns == AUTO_SPIN};
     assert_non_null(lane.pool);
     (void)snprintf(lane.story, sizeof lane.story, "%s, %u workers, spin %d ns, waking in %d ns",
                    backend->name, threads, (int)spin_ns, (int)wake_ns);
@@ -160,7 +169,7 @@ static void play_on_every_pool(void (*scene)(void))
         for (unsigned threads = 1; threads <= MOST_WORKERS; threads++) {
             play(scene, lw_pool_at(i), threads, 0, LW_US(5));
             play(scene, lw_pool_at(i), threads, LW_US(30), LW_US(5));
-            play(scene, lw_pool_at(i), threads, LW_US(30), LW_US(60));
+            play(scene, lw_pool_at(i), threads, AUTO_SPIN, LW_US(60));
         }
     }
 }
@@ -248,6 +257,54 @@ SCENE(an_idle_pool_takes_no_cpu_unless_it_is_meant_to_spin)
         fail_msg("%s: %d turns while idle", lane.story, (int)(simulation_turns() - turns));
 }
 
+/* The default pool's judgement */
+
+#define ADAPTIVE_SCENE(name, threads)                                                              \
+    static void play_##name(void);                                                                 \
+    static void name(void **state)                                                                 \
+    {                                                                                              \
+        (void)state;                                                                               \
+        play(play_##name, lw_pool_find("adaptive", NULL), threads, AUTO_SPIN, LW_US(20));          \
+    }                                                                                              \
+    static void play_##name(void)
+
+ADAPTIVE_SCENE(a_batch_wakes_its_workers_together, 4)
+{
+    post(4, BLOCKS);
+    simulation_pass(lane.wake_ns * 3 / 2);
+    assert_int_equal(lane.taken, 4);
+}
+
+ADAPTIVE_SCENE(tasks_of_300_ns_keep_two_workers_busy, 2)
+{
+    post(4000, 300);
+    simulation_pass(lane.wake_ns + 4000 * (300 + TAKE_NS) * 6 / 10);
+    assert_int_equal(lane.taken, 4000);
+}
+
+/* Posts at these two gaps in turn, and returns how many were taken sooner than a sleeper could. */
+static unsigned found_by_searching(unsigned posts, uint64_t first_gap, uint64_t second_gap)
+{
+    unsigned found = 0;
+    for (unsigned i = 0; i < posts; i++) {
+        post(1, 100);
+        simulation_pass(LW_US(2));
+        found += lane.taken == lane.admitted;
+        simulation_pass((i % 2 ? second_gap : first_gap) - LW_US(2));
+    }
+    return found;
+}
+
+ADAPTIVE_SCENE(it_searches_only_while_arrivals_are_dense, 2)
+{
+    (void)found_by_searching(100, LW_US(30), LW_US(60));
+    assert_int_equal(found_by_searching(50, LW_US(30), LW_US(60)), 50);
+    (void)found_by_searching(50, LW_US(30), LW_US(400));
+    assert_int_equal(found_by_searching(50, LW_US(30), LW_US(400)), 0);
+    (void)found_by_searching(80, LW_US(25), LW_US(25));
+    assert_int_equal(found_by_searching(50, LW_US(25), LW_US(25)), 50);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -259,6 +316,9 @@ int main(void)
         cmocka_unit_test(a_post_that_stalls_half_done_is_taken_once_it_ends),
         cmocka_unit_test(a_worker_that_leaves_passes_on_its_wake_up),
         cmocka_unit_test(an_idle_pool_takes_no_cpu_unless_it_is_meant_to_spin),
+        cmocka_unit_test(a_batch_wakes_its_workers_together),
+        cmocka_unit_test(tasks_of_300_ns_keep_two_workers_busy),
+        cmocka_unit_test(it_searches_only_while_arrivals_are_dense),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

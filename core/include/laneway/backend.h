@@ -156,9 +156,10 @@ typedef struct lw_pool_host {
 
 /* The lane's settings, fixed for one call of work. */
 typedef struct lw_pool_settings {
-    unsigned index;   /* of this worker, below threads */
-    unsigned threads; /* of the lane */
-    uint64_t spin_ns; /* the longest that an idle worker should search; 0 on one CPU */
+    unsigned index;    /* of this worker, below threads */
+    unsigned threads;  /* of the lane */
+    uint64_t spin_ns;  /* the longest that an idle worker should search; 0 on one CPU */
+    bool spin_is_auto; /* the pool may search for longer, while that pays */
 } lw_pool_settings;
 
 /* Decides which of a lane's workers are awake. The lane starts, names, pins and joins the threads,
