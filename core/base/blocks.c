@@ -77,18 +77,9 @@ static bool may_keep_spares(void)
     return lw_likely(lw_this_thread.cleans_up_at_exit) || lw_thread_clean_up_at_exit();
 }
 
-void *lw_block_alloc(enum lw_block_class size)
+static inline void *take_loose(struct lw_spares *spares, enum lw_block_class size)
 {
-    struct lw_spares *spares = &lw_this_thread.spares[size];
-    if (lw_unlikely(!spares->loose)) {
-        spares->loose = spares->full_magazine;
-        spares->full_magazine = NULL;
-        if (!spares->loose && may_keep_spares())
-            spares->loose = fetch_magazine(&depots[size]);
-        if (!spares->loose)
-            return malloc(block_sizes[size]);
-        spares->loose_count = MAGAZINE;
-    }
+    (void)size;
     struct lw_spare *spare = spares->loose;
     spares->loose = spare->next;
     spares->loose_count--;
@@ -99,22 +90,56 @@ void *lw_block_alloc(enum lw_block_class size)
     return spare;
 }
 
-void lw_block_free(void *block, enum lw_block_class size)
+/* The rare paths stand apart, so that the usual ones save no registers. */
+__attribute__((noinline)) static void *alloc_slowly(enum lw_block_class size)
+{
+    struct lw_spares *spares = &lw_this_thread.spares[size];
+    spares->loose = spares->full_magazine;
+    spares->full_magazine = NULL;
+    if (!spares->loose && may_keep_spares())
+        spares->loose = fetch_magazine(&depots[size]);
+    if (!spares->loose)
+        return malloc(block_sizes[size]);
+    spares->loose_count = MAGAZINE;
+    return take_loose(spares, size);
+}
+
+void *lw_block_alloc(enum lw_block_class size)
+{
+    struct lw_spares *spares = &lw_this_thread.spares[size];
+    return lw_likely(spares->loose) ? take_loose(spares, size) : alloc_slowly(size);
+}
+
+static inline void add_loose(struct lw_spare *spare, enum lw_block_class size)
+{
+    struct lw_spares *spares = &lw_this_thread.spares[size];
+    ASAN_POISON_MEMORY_REGION(spare + 1, block_sizes[size] - sizeof *spare);
+    spare->next = spares->loose;
+    spares->loose = spare;
+    spares->loose_count++;
+}
+
+__attribute__((noinline)) static void free_slowly(void *block, enum lw_block_class size)
 {
     struct lw_spares *spares = &lw_this_thread.spares[size];
     if (!may_keep_spares()) {
         free(block);
         return;
     }
-    if (lw_unlikely(spares->loose_count == MAGAZINE)) {
+    if (spares->loose_count == MAGAZINE) {
         store_magazine(&depots[size], spares->full_magazine);
         *spares = (struct lw_spares){.full_magazine = spares->loose};
     }
-    struct lw_spare *spare = block;
-    ASAN_POISON_MEMORY_REGION(spare + 1, block_sizes[size] - sizeof *spare);
-    spare->next = spares->loose;
-    spares->loose = spare;
-    spares->loose_count++;
+    add_loose(block, size);
+}
+
+void lw_block_free(void *block, enum lw_block_class size)
+{
+    if (lw_likely(lw_this_thread.cleans_up_at_exit &&
+                  lw_this_thread.spares[size].loose_count < MAGAZINE))
+        add_loose(block, size);
+    else
+        free_slowly(block, size);
 }
 
 void lw_blocks_flush(void)

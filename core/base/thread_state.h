@@ -28,6 +28,14 @@ struct lw_poster {
     struct lw_poster *next_free;
 };
 
+/* See timer/due.h. */
+struct lw_reckoning {
+    uint64_t ticks, time; /* read in that order */
+    uint64_t span;        /* in ticks; 0 until the first use */
+    uint64_t latest;
+    double ns_per_tick;
+};
+
 struct lw_thread {
     struct lw_role role;
 
@@ -39,16 +47,18 @@ struct lw_thread {
 
     struct lw_worklist *worklist; /* the innermost that it is working through */
     unsigned worklist_depth;
-    unsigned ranks_held;    /* see lock.h; kept only where invariants are checked */
-    const void *polled;     /* the Later that it last found unsettled */
-    uint32_t sweep_chances; /* see later/link.c */
-    const void *fresh_ref;  /* see lw_ok_new_ref */
+    unsigned ranks_held;                 /* see lock.h; kept only where invariants are checked */
+    const void *polled;                  /* the Later that it last found unsettled */
+    uint32_t sweep_chances;              /* see later/link.c */
+    const void *fresh_ref;               /* see lw_ok_new_ref */
+    uint8_t spins_to_skip, spin_penalty; /* see later/await.c */
 
     /* A worker counts its references to its own domain here; see refs.h. */
     struct lw_refs *owns_count_of;
     int64_t own_count;
     unsigned stripe;      /* 0 until chosen */
     unsigned timer_shard; /* how far it has moved on from the one that its stripe gives */
+    struct lw_reckoning reckoning;
 
     LW_ATOMIC(unsigned) main_of; /* runtimes; written under the process lock */
     bool found_no_poster;

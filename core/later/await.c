@@ -3,10 +3,7 @@
 
 #include <laneway/clock.h>
 
-/* About what it costs to park and be woken. */
-#define SPIN_NS LW_US(8)
-
-enum { PARKING_BITS = 8 };
+enum { PARKING_BITS = 8, MOST_SPINS_SKIPPED = 63 };
 
 /* Waiters park here and not on the Later, which they may free before the publisher wakes them. */
 static LW_ATOMIC(uint32_t) parking[1 << PARKING_BITS];
@@ -70,15 +67,29 @@ static void park_until_published(lw_later *later, uint64_t deadline)
     }
 }
 
+/* Each spin that fails makes the thread skip twice as many, so long waits cost next to no CPU. */
+static bool spin_until_settled(lw_later *later, uint64_t deadline)
+{
+    struct lw_thread *self = &lw_this_thread;
+    if (self->spins_to_skip) {
+        self->spins_to_skip--;
+        return false;
+    }
+    uint64_t ends = lw_deadline(LW_AUTO_SPIN_NS);
+    for (ends = deadline < ends ? deadline : ends; lw_now() < ends; lw_pause())
+        if (read_if_settled(later, NULL)) {
+            self->spin_penalty /= 2;
+            return true;
+        }
+    self->spins_to_skip = self->spin_penalty;
+    self->spin_penalty = (2 * self->spin_penalty + 1) & MOST_SPINS_SKIPPED;
+    return false;
+}
+
 static lw_status wait_for_later(struct lw_wait *wait, bool may_spin, uint64_t deadline)
 {
-    if (may_spin) {
-        uint64_t spin_ends = lw_deadline(SPIN_NS);
-        for (spin_ends = deadline < spin_ends ? deadline : spin_ends; lw_now() < spin_ends;
-             lw_pause())
-            if (read_if_settled(wait->later, NULL))
-                return LW_OK;
-    }
+    if (may_spin && spin_until_settled(wait->later, deadline))
+        return LW_OK;
     const struct lw_guard *guard = lw_thread_guard();
     lw_status status = guard ? guard->begin(wait) : LW_OK;
     if (status != LW_OK)

@@ -16,8 +16,8 @@ static lw_later out_of_memory_later = {.task = {.kind = &settled_kind.task,
                                                 .level = LW_NORMAL - LW_IDLE},
                                        .state = LW_REF | LW_CLAIMED | LW_PUBLISHED};
 
-static void init_head(lw_later *later, const struct lw_later_kind *kind, lw_lane *lane, int level,
-                      uint64_t state)
+static inline void init_head(lw_later *later, const struct lw_later_kind *kind, lw_lane *lane,
+                             int level, uint64_t state)
 {
     lw_task_init(&later->task, &kind->task, lane, level);
     lw_store(&later->state, LW_REF + LW_HOLD + LW_UNSTOPPED + state, LW_RELAXED);
@@ -129,7 +129,7 @@ static void release_value(lw_later *later, struct lw_worklist *list)
         lw_task_call_free(task, task->free_value, task->value);
 }
 
-__attribute__((cold)) static void log_unobserved(lw_later *later)
+__attribute__((cold, noinline)) static void log_unobserved(lw_later *later)
 {
     static struct lw_log_limit without_domain;
     struct lw_domain *domain = lw_task_domain(&later->task);
@@ -198,7 +198,7 @@ lw_later *lw_ref(lw_later *later)
     return later;
 }
 
-void lw_unref(lw_later *later)
+__attribute__((flatten)) void lw_unref(lw_later *later)
 {
     if (!later)
         return;

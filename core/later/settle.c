@@ -188,7 +188,8 @@ bool lw_later_cancel(struct lw_task *task, struct lw_worklist *list)
     return lw_later_force(lw_later_of(task), LW_CANCELLED, 0, list);
 }
 
-bool lw_cancel(lw_later *later)
+/* Flattened, since calls would be a third of the instructions of cancelling a timer. */
+__attribute__((flatten)) bool lw_cancel(lw_later *later)
 {
     struct lw_worklist list = {0};
     bool settled = later && lw_later_cancel(&later->task, &list);

@@ -1,6 +1,7 @@
 /* The Laters that timers settle: a task for later, a repeat, and a timeout. */
 #include "lane/lane.h"
 #include "later/later.h"
+#include "timer/due.h"
 #include "timer/timers.h"
 
 #include <laneway/timer.h>
@@ -51,10 +52,10 @@ lw_later *lw_at(lw_lane *lane, lw_priority priority, uint64_t time, lw_task_fn r
     return later ? arm_new(later, time) : lw_later_refuse_work(lane, priority, fn, arg, free_arg);
 }
 
-lw_later *lw_after(lw_lane *lane, lw_priority priority, uint64_t ns, lw_task_fn run, void *arg,
-                   lw_free_fn free_arg)
+__attribute__((flatten)) lw_later *lw_after(lw_lane *lane, lw_priority priority, uint64_t ns,
+                                            lw_task_fn run, void *arg, lw_free_fn free_arg)
 {
-    return lw_at(lane, priority, lw_deadline(ns), run, arg, free_arg);
+    return lw_at(lane, priority, lw_due_in(ns), run, arg, free_arg);
 }
 
 /* A repeat */
@@ -136,7 +137,7 @@ lw_later *lw_every_after(lw_lane *lane, lw_priority priority, uint64_t first_ns,
     if (!later)
         return lw_later_refuse_work(lane, priority, fn, arg, free_arg);
     repeat_of(lw_later_task(later))->period = ns;
-    return arm_new(later, lw_deadline(first_ns));
+    return arm_new(later, lw_due_in(first_ns));
 }
 
 lw_later *lw_every(lw_lane *lane, lw_priority priority, uint64_t ns, lw_run_fn run, void *arg,
@@ -226,7 +227,7 @@ static lw_later *add_timeout(lw_later *source, struct lw_domain *domain, uint64_
 {
     lw_later *later = lw_follower_new(&timeout_kind, source, lw_domain_no_lane(domain), LW_KEPT);
     if (!later) {
-        lw_later_let_stray(source);
+        lw_later_give_up(source);
         return lw_later_failed(LW_NO_MEMORY, NULL);
     }
     struct lw_task *alarm = alarm_of(later);
@@ -263,7 +264,7 @@ lw_later *lw_timeout_at(lw_later *source, uint64_t time)
 
 lw_later *lw_timeout(lw_later *source, uint64_t ns)
 {
-    return lw_timeout_at(source, lw_deadline(ns));
+    return lw_timeout_at(source, lw_due_in(ns));
 }
 
 /* Moving */

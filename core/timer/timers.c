@@ -13,6 +13,8 @@
  * the keeper then tries it again. */
 #define LATCH_PATIENCE_NS LW_US(20)
 #define RETRY_NS LW_US(500)
+/* The keeper's head start moves by one step at each wake-up, so it spins for about as long. */
+#define HEAD_START_STEP_NS LW_US(2)
 
 enum { SHARDS = 16 };
 
@@ -27,8 +29,8 @@ struct shard {
     LW_ATOMIC(uint64_t) next; /* no later than lw_wheel_next */
     /* Under the latch. */
     struct lw_wheel *wheel;
-    size_t work, first_work; /* tasks that shutdown waits for */
-    uint64_t retry_at;       /* the keeper's own */
+    size_t work[2];    /* tasks that shutdown waits for: first work, then late */
+    uint64_t retry_at; /* the keeper's own */
 };
 
 struct timer_thread {
@@ -47,6 +49,7 @@ struct timers {
     struct lw_steps calls;
     bool has_cut_off;
     struct timer_thread keeper, runner;
+    uint64_t head_start; /* the keeper's own */
     struct shard shards[SHARDS];
 };
 
@@ -66,10 +69,8 @@ static void ring(struct timer_thread *thread)
 
 /* Shards */
 
-static bool enter_shard(struct shard *shard)
+__attribute__((cold)) static bool wait_for_shard(struct shard *shard)
 {
-    if (lw_likely(lw_try_latch(&shard->latch, LW_RANK_LEAF)))
-        return true;
     if (lw_load(&shard->is_stalled, LW_RELAXED))
         return false;
     for (uint64_t gives_up = lw_deadline(LATCH_PATIENCE_NS); lw_now() < gives_up; lw_pause())
@@ -79,7 +80,12 @@ static bool enter_shard(struct shard *shard)
     return false;
 }
 
-static void leave_shard(struct shard *shard)
+static inline bool enter_shard(struct shard *shard)
+{
+    return lw_likely(lw_try_latch(&shard->latch, LW_RANK_LEAF)) || wait_for_shard(shard);
+}
+
+static inline void leave_shard(struct shard *shard)
 {
     if (lw_unlikely(lw_load(&shard->is_stalled, LW_RELAXED)))
         lw_store(&shard->is_stalled, false, LW_RELAXED);
@@ -103,14 +109,14 @@ static bool is_work(const struct lw_task *task)
     return task->lane && !task->kind->is_repeat;
 }
 
-static void count_work(struct shard *shard, const struct lw_task *task, size_t change)
+static inline void count_work(struct shard *shard, const struct lw_task *task, size_t change)
 {
-    shard->work += is_work(task) ? change : 0;
-    shard->first_work += is_work(task) && !lw_task_is_late(task) ? change : 0;
+    if (is_work(task))
+        shard->work[lw_task_is_late(task)] += change;
 }
 
 /* Hold the latch. True if the keeper must then be rung. */
-static bool add_to_wheel(struct timers *timers, struct shard *shard, struct lw_task *task)
+static inline bool add_to_wheel(struct timers *timers, struct shard *shard, struct lw_task *task)
 {
     lw_wheel_add(shard->wheel, task);
     if (lw_likely(task->time >= lw_load(&shard->next, LW_RELAXED)))
@@ -245,6 +251,26 @@ static void attend_to_shard(struct timers *timers, struct shard *shard, uint64_t
     lw_store(&timers->keeper.is_busy, false, LW_RELEASE);
 }
 
+/* The kernel takes tens of microseconds to wake a thread, and a worker must then be woken too. So
+ * the keeper asks for a head start, which follows the median of that delay. */
+static void park_with_head_start(struct timers *timers, uint64_t time, uint32_t rings)
+{
+    LW_ATOMIC(uint32_t) *word = &timers->keeper.rings;
+    uint64_t head_start = timers->head_start;
+    if (!lw_domain_may_spin(timers->service.domain) || time == LW_FOREVER ||
+        lw_time_until(time) <= head_start) {
+        (void)lw_park(word, rings, time);
+    } else if (!lw_park(word, rings, time - head_start)) {
+        uint64_t early = lw_time_until(time);
+        if (early && head_start) {
+            timers->head_start = head_start - HEAD_START_STEP_NS;
+            lw_spin(early);
+        } else if (head_start < LW_AUTO_SPIN_NS) {
+            timers->head_start = head_start + HEAD_START_STEP_NS;
+        }
+    }
+}
+
 static void sleep_until_due(struct timers *timers, uint64_t time, uint32_t rings)
 {
     uint64_t again;
@@ -252,7 +278,7 @@ static void sleep_until_due(struct timers *timers, uint64_t time, uint32_t rings
     lw_store(&timers->keeper_wakes, time, LW_SEQ_CST);
     (void)soonest_shard(timers, &again);
     if (again >= time)
-        (void)lw_park(&timers->keeper.rings, rings, time);
+        park_with_head_start(timers, time, rings);
     lw_store(&timers->keeper_wakes, 0, LW_RELAXED);
 }
 
@@ -312,7 +338,7 @@ static bool start_timer_thread(struct timers *timers, struct timer_thread *threa
     return thread->has_started;
 }
 
-static lw_status start_timer_threads(struct timers *timers)
+__attribute__((cold)) static lw_status start_timer_threads(struct timers *timers)
 {
     lw_status status = LW_CLOSED;
     lw_lock(&timers->lock, LW_RANK_SERVICE);
@@ -480,7 +506,7 @@ static bool has_armed_work(struct timers *timers, bool only_first)
     bool found = false;
     for (struct shard *shard = timers->shards; !found && shard < timers->shards + SHARDS; shard++) {
         lw_lock_latch(&shard->latch, LW_RANK_LEAF);
-        found = only_first ? shard->first_work : shard->work;
+        found = shard->work[0] || (!only_first && shard->work[1]);
         leave_shard(shard);
     }
     return found;

@@ -18,9 +18,44 @@ struct lw_wheel {
     } slots[LW_WHEEL_LEVELS][LW_WHEEL_SLOTS];
 };
 
-/* By task->time, which must not change meanwhile. */
-void lw_wheel_add(struct lw_wheel *wheel, struct lw_task *task);
-void lw_wheel_remove(struct lw_wheel *wheel, struct lw_task *task);
+/* Positions are in units of about a microsecond, in digits of 6 bits. */
+enum { LW_WHEEL_UNIT_BITS = 10, LW_WHEEL_DIGIT_BITS = 6 };
+
+struct lw_spot {
+    int level;
+    unsigned slot;
+};
+
+static inline struct lw_spot lw_spot_for(const struct lw_wheel *wheel, uint64_t time)
+{
+    uint64_t position =
+        time >> LW_WHEEL_UNIT_BITS > wheel->position ? time >> LW_WHEEL_UNIT_BITS : wheel->position;
+    int level = (63 - __builtin_clzll((position ^ wheel->position) | 1)) / LW_WHEEL_DIGIT_BITS;
+    return (struct lw_spot){level,
+                            (unsigned)(position >> level * LW_WHEEL_DIGIT_BITS) % LW_WHEEL_SLOTS};
+}
+
+/* These two go by task->time, which must not change meanwhile. */
+static inline void lw_wheel_add(struct lw_wheel *wheel, struct lw_task *task)
+{
+    struct lw_spot spot = lw_spot_for(wheel, task->time);
+    struct lw_slot *slot = &wheel->slots[spot.level][spot.slot];
+    /* The end of its unit, by when all that share a lowest slot with it are due. */
+    uint64_t time = task->time | ((UINT64_C(1) << LW_WHEEL_UNIT_BITS) - 1);
+    if (!slot->tasks.first || time < slot->soonest)
+        slot->soonest = time;
+    lw_dlist_append(&slot->tasks, &task->node);
+    wheel->occupied[spot.level] |= UINT64_C(1) << spot.slot;
+}
+
+static inline void lw_wheel_remove(struct lw_wheel *wheel, struct lw_task *task)
+{
+    struct lw_spot spot = lw_spot_for(wheel, task->time);
+    struct lw_slot *slot = &wheel->slots[spot.level][spot.slot];
+    lw_dlist_remove(&slot->tasks, &task->node);
+    if (!slot->tasks.first)
+        wheel->occupied[spot.level] &= ~(UINT64_C(1) << spot.slot);
+}
 
 /* When to call lw_wheel_take: never after a task is due by more than a microsecond. */
 uint64_t lw_wheel_next(struct lw_wheel *wheel);

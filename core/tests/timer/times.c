@@ -1,5 +1,6 @@
 /* Absolute times, first delays, and moving a timer. */
 #include "support.h"
+#include "timer/due.h"
 
 TEST(durations_and_differences_stop_at_zero_and_at_for_ever)
 {
@@ -11,6 +12,22 @@ TEST(durations_and_differences_stop_at_zero_and_at_for_ever)
     assert_int_equal(lw_time_until(lw_now() - 1), 0);
     assert_in_range(lw_time_until(lw_deadline(HOURS(2))), HOURS(1), HOURS(2));
     assert_true(lw_time_until(LW_FOREVER) == LW_FOREVER);
+}
+
+TEST(due_times_are_never_early_and_keep_their_order)
+{
+    uint64_t last = 0;
+    for (int i = 0; i < 100000; i++) {
+        if (i % 10000 == 1)
+            advance_clock(HOURS(1));
+        uint64_t before = lw_now();
+        uint64_t due = lw_due_in(LW_MS(1));
+        assert_in_range(due, before + LW_MS(1),
+                        lw_now() + LW_MS(1) + LW_DUE_RECKONED_NS + LW_US(1));
+        assert_true(due >= last);
+        last = due;
+    }
+    assert_true(lw_due_in(LW_FOREVER - 1) == LW_FOREVER);
 }
 
 TEST(a_time_that_has_passed_means_at_once)
