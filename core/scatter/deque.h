@@ -5,13 +5,27 @@
  * then reads claimed; a thief, holding the latch, raises claimed and then reads pushed. All four
  * are seq_cst, so when both want the last fork at least one sees the other. A thief then backs
  * down, and an owner asks again under the latch. So a fork that a thief has claimed stays on its
- * owner's stack, and the thief may look at it before it decides. */
+ * owner's stack, and the thief may look at it before it decides.
+ *
+ * Those two fences are most of a join's cost, and only the oldest few forks are ever stolen. So an
+ * owner that forks very often sets `fenced`, and for the forks from there on uses light fences.
+ * That is always beyond the next fork to be stolen: a thief that would reach it puts every fork
+ * back under fences, with a heavy one. The owner must then earn the saving again, so heavy fences
+ * cost a small part of what light ones save, and coarse forks hardly ever cause one. */
 #ifndef LW_SCATTER_DEQUE_H
 #define LW_SCATTER_DEQUE_H
 
 #include "base/latch.h"
 #include "scatter/activation.h"
 #include "scatter/environment.h"
+#include "scatter/fence.h"
+
+enum {
+    /* In fib(27), six would cost a tenth more, and three saves nothing. */
+    LW_FENCED_FORKS = 4,
+    /* For each CPU that a heavy fence interrupts: fences that cost about ten times as much. */
+    LW_FORKS_TO_EARN = 4096
+};
 
 struct lw_fork_link {
     struct lw_fork *younger; /* valid only while there is one */
@@ -42,31 +56,57 @@ struct lw_deque {
     LW_ATOMIC(size_t) pushed;
     struct lw_fork_link *youngest;
     struct lw_fork_link base;
+    size_t until_earned; /* fenced pushes */
 
     /* Written under the latch. */
     struct lw_latch latch;
     LW_ATOMIC(size_t) stolen;
     LW_ATOMIC(size_t) claimed; /* stolen, or one more while a thief decides */
+    LW_ATOMIC(size_t) fenced;  /* how many of the oldest; more than stolen */
     struct lw_fork_link *last_stolen;
 };
 
-static inline void lw_deque_init(struct lw_deque *deque)
+static inline void lw_deque_init(struct lw_deque *deque, size_t forks_to_earn)
 {
+    deque->until_earned = forks_to_earn;
+    lw_store(&deque->fenced, SIZE_MAX, LW_RELAXED);
     deque->youngest = deque->last_stolen = &deque->base;
 }
 
-/* The owner. True if no older fork is pending, so that other threads may be asleep for lack of one.
- */
+/* The owner, once until_earned is 0. */
+static inline void lw_deque_lighten(struct lw_deque *deque, size_t forks_to_earn)
+{
+    deque->until_earned = forks_to_earn;
+    if (!lw_latch_try(&deque->latch))
+        return;
+    lw_store(&deque->fenced, lw_load(&deque->stolen, LW_RELAXED) + LW_FENCED_FORKS, LW_RELAXED);
+    lw_latch_leave(&deque->latch);
+}
+
+/* The owner, to push or pop the fork that has so many older ones. True if no thief can want that
+ * fork before it sees this count. */
+static inline bool lw_deque_count_lightly(struct lw_deque *deque, size_t pushed, size_t older)
+{
+    /* Release: pairs with lw_deque_claim. */
+    lw_store(&deque->pushed, pushed, LW_RELEASE);
+    lw_light_fence(); /* pairs with lw_deque_fence_next */
+    return lw_likely(older >= lw_load(&deque->fenced, LW_RELAXED));
+}
+
+/* The owner. True if no older fork is pending, so that other threads may be asleep for lack of one,
+ * or if until_earned has reached 0. */
 static inline bool lw_deque_push(struct lw_deque *deque, struct lw_fork *fork)
 {
     size_t older = lw_load(&deque->pushed, LW_RELAXED);
     fork->older = deque->youngest;
     fork->older->younger = fork;
     deque->youngest = &fork->link;
-    /* Release: pairs with lw_deque_claim. Seq_cst, both: with lw_deque_has_pending, so whoever sees
-     * that the older forks have gone sees this one. */
+    if (lw_deque_count_lightly(deque, older + 1, older))
+        return false;
+    /* Both pair with lw_deque_has_pending, so whoever sees that the older forks have gone sees this
+     * one. */
     lw_store(&deque->pushed, older + 1, LW_SEQ_CST);
-    return lw_load(&deque->stolen, LW_SEQ_CST) == older;
+    return --deque->until_earned == 0 || lw_load(&deque->stolen, LW_SEQ_CST) == older;
 }
 
 /* The owner, for its youngest fork. After false it must ask lw_deque_settle. */
@@ -74,6 +114,8 @@ static inline bool lw_deque_pop(struct lw_deque *deque, const struct lw_fork *fo
 {
     size_t older = lw_load(&deque->pushed, LW_RELAXED) - 1;
     deque->youngest = fork->older;
+    if (lw_deque_count_lightly(deque, older, older))
+        return true;
     /* Both pair with lw_deque_claim; the load also with lw_deque_decline. */
     lw_store(&deque->pushed, older, LW_SEQ_CST);
     return lw_load(&deque->claimed, LW_SEQ_CST) <= older;
@@ -115,6 +157,18 @@ static inline void lw_deque_decline(struct lw_deque *deque)
     lw_latch_leave(&deque->latch);
 }
 
+/* A thief with the latch, before it takes the fork that has so many older ones. */
+static inline bool lw_deque_fence_next(struct lw_deque *deque, size_t older)
+{
+    if (lw_likely(older + 1 < lw_load(&deque->fenced, LW_RELAXED)))
+        return true;
+    lw_store(&deque->fenced, SIZE_MAX, LW_RELAXED);
+    if (lw_heavy_fence())
+        return true;
+    lw_store(&deque->fenced, older + 1, LW_RELAXED);
+    return false;
+}
+
 /* A thief. After true it must steal or decline the oldest pending fork, and soon. */
 static inline bool lw_deque_claim(struct lw_deque *deque)
 {
@@ -123,7 +177,7 @@ static inline bool lw_deque_claim(struct lw_deque *deque)
     size_t stolen = lw_load(&deque->stolen, LW_RELAXED);
     /* Both pair with lw_deque_pop; the load also with lw_deque_push. */
     lw_store(&deque->claimed, stolen + 1, LW_SEQ_CST);
-    if (lw_load(&deque->pushed, LW_SEQ_CST) > stolen)
+    if (lw_load(&deque->pushed, LW_SEQ_CST) > stolen && lw_deque_fence_next(deque, stolen))
         return true;
     lw_deque_decline(deque);
     return false;

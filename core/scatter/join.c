@@ -79,6 +79,8 @@ __attribute__((always_inline)) static inline void end_join(struct join_guard *gu
 __attribute__((noinline)) static void announce_and_run(struct lw_slot *slot, lw_run_fn a,
                                                        void *a_arg)
 {
+    if (slot->deque.until_earned == 0)
+        lw_deque_lighten(&slot->deque, lw_pool_forks_to_earn(slot->pool));
     lw_announce_work(slot->pool, lw_load(&slot->stint, LW_RELAXED));
     a(a_arg);
 }

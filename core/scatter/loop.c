@@ -19,7 +19,7 @@ struct loop_frame {
     struct lw_level *level;
     uint64_t number; /* for the level's `kept` */
     enum { LOOP_ALONE, LOOP_IN_PIECE, LOOP_SHARED } phase;
-    bool is_guest;
+    bool is_guest, has_heavy_fence;
 };
 
 /* The time since the last lap. */
@@ -112,22 +112,34 @@ static void run_shared(struct loop_frame *frame, struct lw_site *site, float exp
 
 /* Keeping */
 
-__attribute__((cold, noinline)) static void await_monitor(struct loop_frame *frame)
+/* True if it has shared the rest. */
+__attribute__((cold, noinline)) static bool await_monitor(struct loop_frame *frame)
 {
+    enum lw_request request = LW_REST_OFFERED;
     /* Acquire: pairs with share_rest(). */
     for (unsigned attempts = 0;
-         frame->activation.pool && lw_load(&frame->level->kept, LW_ACQUIRE) != LW_KEPT_OFFERED;)
+         frame->activation.pool &&
+         (request = lw_load(&frame->level->request, LW_ACQUIRE)) == LW_REST_WANTED;)
         lw_back_off(&attempts);
+    if (request == LW_REST_UNWANTED)
+        return false;
+    lw_store(&frame->level->request, LW_REST_UNWANTED, LW_RELAXED);
     frame->phase = LOOP_SHARED;
+    return true;
 }
 
 /* False if the monitor has shared it. */
-static inline bool take_rest_back(struct loop_frame *frame, struct lw_level *level, uint64_t number)
+static inline bool take_rest_back(struct loop_frame *frame, struct lw_level *level)
 {
-    if (lw_likely(lw_cas(&level->kept, &number, LW_KEPT_NOTHING, LW_RELAXED, LW_RELAXED)))
-        return true;
-    await_monitor(frame);
-    return false;
+    /* The fence and both seq_cst pair with take_rest(). */
+    if (lw_likely(frame->has_heavy_fence)) {
+        lw_store(&level->kept, LW_KEPT_NOTHING, LW_RELAXED);
+        lw_light_fence();
+    } else {
+        lw_store(&level->kept, LW_KEPT_NOTHING, LW_SEQ_CST);
+    }
+    return lw_likely(lw_load(&level->request, LW_SEQ_CST) == LW_REST_UNWANTED) ||
+           !await_monitor(frame);
 }
 
 /* Runs at least that many items, or all, a piece at a time. A batch that the user chose is a piece
@@ -145,10 +157,10 @@ __attribute__((always_inline)) static inline bool run_front(struct loop_frame *f
     while (left > piece) {
         job->start = from + piece;
         job->count = left -= piece;
-        /* Release: pairs with share_rest(). */
+        /* Release: pairs with take_rest(). */
         lw_store(&level->kept, frame->number, LW_RELEASE);
         job->run(from, from + piece, job->arg);
-        if (!take_rest_back(frame, level, frame->number))
+        if (!take_rest_back(frame, level))
             return false;
         bool is_stopped = lw_stop_reason(&level->round.stop) != LW_OK;
         if (left <= enough || lw_unlikely(is_stopped)) {
@@ -272,7 +284,7 @@ run_quiet(lw_scatter *pool, struct loop_frame *frame, struct lw_site *site)
 __attribute__((cold, noinline)) static void abandon_loop(struct loop_frame *frame)
 {
     lw_stop_with(&frame->level->round.stop, LW_CANCELLED);
-    if (frame->phase == LOOP_SHARED || !take_rest_back(frame, frame->level, frame->number))
+    if (frame->phase == LOOP_SHARED || !take_rest_back(frame, frame->level))
         (void)gather_helpers(frame, true);
 }
 
@@ -327,6 +339,7 @@ __attribute__((always_inline)) static inline bool begin_loop(struct loop_frame *
     lw_store(&slot->level, level, LW_RELEASE);
 
     job->one_home = !frame->is_guest;
+    frame->has_heavy_fence = pool->has_heavy_fence;
     frame->job = job;
     frame->level = level;
     frame->phase = LOOP_ALONE;

@@ -10,10 +10,21 @@
 #define MONITOR_IDLE_NAP_NS LW_MS(4)
 #define MONITOR_IDLE_LOOKS 16
 
+static bool take_rest(const lw_scatter *pool, struct lw_level *level, uint64_t call)
+{
+    if (lw_load(&level->request, LW_RELAXED) != LW_REST_UNWANTED)
+        return false;
+    /* Seq_cst, both: pair with take_rest_back(). The load also acquires from run_front(). */
+    lw_store(&level->request, LW_REST_WANTED, LW_SEQ_CST);
+    if ((!pool->has_heavy_fence || lw_heavy_fence()) && lw_load(&level->kept, LW_SEQ_CST) == call)
+        return true;
+    lw_store(&level->request, LW_REST_UNWANTED, LW_RELAXED);
+    return false;
+}
+
 static void share_rest(struct lw_slot *slot, struct lw_level *level, uint64_t call)
 {
-    /* Acquire: pairs with the release in run_front(). */
-    if (!lw_cas(&level->kept, &call, LW_KEPT_TAKEN, LW_ACQUIRE, LW_RELAXED))
+    if (!take_rest(slot->pool, level, call))
         return;
     struct lw_job job = *level->rest;
     unsigned members = slot->pool->members;
@@ -21,7 +32,7 @@ static void share_rest(struct lw_slot *slot, struct lw_level *level, uint64_t ca
     job.head = 0; /* the caller is busy */
     lw_offer_loop(slot, level, &job);
     /* Release: pairs with await_monitor(). */
-    lw_store(&level->kept, LW_KEPT_OFFERED, LW_RELEASE);
+    lw_store(&level->request, LW_REST_OFFERED, LW_RELEASE);
 }
 
 /* Says whether any is being kept. */
@@ -35,7 +46,8 @@ static bool look_at_loops(struct lw_slot *slot)
         if (call >= LW_KEPT_FIRST_CALL && call == level->kept_before)
             share_rest(slot, level, call);
         level->kept_before = call;
-        any_is_kept |= call >= LW_KEPT_FIRST_CALL;
+        any_is_kept |=
+            call >= LW_KEPT_FIRST_CALL && lw_load(&level->request, LW_RELAXED) != LW_REST_OFFERED;
     }
     return any_is_kept;
 }

@@ -3,8 +3,9 @@
  * kept loops every millisecond or so. It sleeps for good once the pool has been idle for a while.
  *
  * While the caller runs one piece, its level's `kept` holds the call's number and `rest` the job
- * that remains. The caller takes the rest back, and the monitor takes it away, by compare-and-set
- * of that word. */
+ * that remains. To take the rest back, the caller clears `kept` and then reads `request`. To take
+ * it away, the monitor sets `request` and then reads `kept`. Uneven fences, where the system has
+ * them, leave the cost of that to the monitor. */
 #ifndef LW_SCATTER_MONITOR_H
 #define LW_SCATTER_MONITOR_H
 
@@ -14,7 +15,10 @@
 #include <laneway/scatter.h>
 
 /* Values of `kept`. Those from LW_KEPT_FIRST_CALL on are calls. */
-enum { LW_KEPT_NOTHING, LW_KEPT_TAKEN, LW_KEPT_OFFERED, LW_KEPT_FIRST_CALL };
+enum { LW_KEPT_NOTHING, LW_KEPT_FIRST_CALL };
+
+/* Only the caller ends LW_REST_OFFERED, and only the monitor ends the others. */
+enum lw_request { LW_REST_UNWANTED, LW_REST_WANTED, LW_REST_OFFERED };
 
 enum lw_monitor_state { LW_MONITOR_ASLEEP, LW_MONITOR_AWAKE, LW_MONITOR_ENDING };
 

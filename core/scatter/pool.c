@@ -147,6 +147,7 @@ static lw_scatter *new_pool(const lw_scatter_options *options, unsigned usable)
     pool->generation = lw_load(&lw_scatter_generation, LW_RELAXED);
     /* An eighth of one thread's share. */
     pool->probe_bits = 3 + 31 - (unsigned)__builtin_clz(members);
+    pool->has_heavy_fence = members > 1 && lw_heavy_fence();
     pool->ns_per_cycle = (float)lw_ns_per_tick();
     /* With too few CPUs, polling takes one from a thread that has work. */
     pool->spin_ns = options->spin_ns ? options->spin_ns : members <= usable ? SCATTER_SPIN_NS : 0;

@@ -15,6 +15,7 @@ struct lw_scatter {
     alignas(LW_CACHE_LINE) unsigned members;
     unsigned generation; /* of the process that opened it */
     unsigned probe_bits; /* a probe is this power of two of a loop */
+    bool has_heavy_fence;
     float ns_per_cycle;
     uint64_t spin_ns;
     LW_ATOMIC(unsigned) slot_count;
@@ -52,6 +53,11 @@ static inline bool lw_pool_is_inherited(const lw_scatter *pool)
 static inline bool lw_pool_can_share(const lw_scatter *pool)
 {
     return pool->members > 1 && !lw_pool_is_inherited(pool);
+}
+
+static inline size_t lw_pool_forks_to_earn(const lw_scatter *pool)
+{
+    return pool->has_heavy_fence ? (size_t)LW_FORKS_TO_EARN * pool->members : SIZE_MAX;
 }
 
 static inline unsigned lw_pool_slot_count(lw_scatter *pool)

@@ -13,7 +13,7 @@ struct lw_slot *lw_slot_new(lw_scatter *pool, unsigned member, const unsigned *v
     slot->pool = pool;
     slot->member = member;
     slot->victims = victims;
-    lw_deque_init(&slot->deque);
+    lw_deque_init(&slot->deque, lw_pool_forks_to_earn(pool));
     return slot;
 }
 

@@ -5,6 +5,7 @@
 #define LW_SCATTER_SLOT_H
 
 #include "scatter/deque.h"
+#include "scatter/monitor.h"
 #include "scatter/pace.h"
 #include "scatter/round.h"
 
@@ -35,6 +36,7 @@ struct lw_level {
 
     /* The owner's, and now and then the monitor's: see monitor.h. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) kept;
+    LW_ATOMIC(enum lw_request) request;
     const struct lw_job *rest;
     uint64_t kept_before; /* the monitor's alone */
     uint64_t last_cycles; /* the owner's latest reading of the clock */

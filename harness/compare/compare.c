@@ -19,7 +19,7 @@ static const char *format_choice(size_t index)
 }
 
 static const struct option_spec options[] = {
-    {"by", "COLUMN", "the settings that the two sides may differ in (default queue,pool,loop)",
+    {"by", "COLUMN", "the settings that the two sides may differ in (by default, the backend)",
      OPTION_TEXT, .list = true},
     {"baseline", "NAME", "measure the others against this backend (default: this build's default)",
      OPTION_TEXT, .list = true},
@@ -84,7 +84,7 @@ static bool choose_baseline(struct comparison *comparison, const struct values *
         if (!comparison->preferred[i])
             return failure(error, "--baseline: no case in %s has \"%.60s\" in %s",
                            comparison->first->name, names->items[i].text,
-                           comparison->by_given ? "a setting of --by" : "queue, pool or loop");
+                           comparison->by_given ? "a setting of --by" : "queue, pool, loop or library");
     }
     comparison->named = names->count;
     memcpy(comparison->preferred + names->count, defaults, sizeof defaults);

@@ -4,6 +4,7 @@
 
 #include "base/blocks.h"
 #include "base/thread.h"
+#include "scatter/fence.h"
 #include "topology/cpus.h"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -77,6 +78,23 @@ void __wrap_lw_block_free(void *block, enum lw_block_class size)
 {
     model_access(block, model_block_size(block), true, CALLER);
     __real_lw_block_free(block, size);
+}
+
+/* A heavy fence meets each thread at one of its light fences, and orders nothing else. */
+static LW_ATOMIC(uint64_t) fence_points[MODEL_THREADS];
+
+void lw_light_fence(void)
+{
+    (void)lw_exchange(&fence_points[model_self()], 0, LW_ACQ_REL);
+}
+
+bool lw_heavy_fence(void)
+{
+    if (model_choose(4) == 0)
+        return false;
+    for (unsigned thread = 0; thread < MODEL_THREADS; thread++)
+        (void)lw_exchange(&fence_points[thread], 0, LW_ACQ_REL);
+    return true;
 }
 
 /* The annotations of the backends whose atomics are another library's. No check uses those. */

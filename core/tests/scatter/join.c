@@ -79,6 +79,24 @@ TEST(every_pending_fork_is_taken_while_its_owner_is_in_a_long_leaf)
     lw_scatter_close(pool);
 }
 
+static void earn_and_descend(void *arg)
+{
+    struct spine *spine = arg;
+    struct lw_deque *deque = &spine->pool->slots[0]->deque;
+    while (spine->pool->has_heavy_fence && lw_load(&deque->fenced, LW_RELAXED) == SIZE_MAX)
+        assert_ok(lw_scatter_join(spine->pool, do_nothing, NULL, do_nothing, NULL));
+    descend(spine);
+    assert_true(lw_load(&deque->fenced, LW_RELAXED) > spine->levels);
+}
+
+TEST(forks_that_have_lost_their_fences_are_still_taken_during_a_long_leaf)
+{
+    lw_scatter *pool = open_pool(2);
+    for (unsigned round = 0; round < scaled(20, 2000); round++)
+        earn_and_descend(&(struct spine){.pool = pool, .levels = 3 * LW_FENCED_FORKS});
+    lw_scatter_close(pool);
+}
+
 /* With two threads, each hand-over can only go to the thread that waits for the one before. */
 static void hand_back(void *arg)
 {

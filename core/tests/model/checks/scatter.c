@@ -1,7 +1,7 @@
 /* The hand-off of loops and forks to other threads and back, and the concurrent list. */
 #include "check.h"
 
-#include <laneway/scatter.h>
+#include "scatter/pool.h"
 
 #include <stdlib.h>
 
@@ -9,12 +9,26 @@ enum { MOST_ITEMS = 12 };
 
 static lw_scatter *pool;
 
+/* As if each thread had forked often, and had since been robbed of nearly all its fenced forks. */
+static void lighten_forks(void)
+{
+    for (unsigned member = 0; pool->has_heavy_fence && member < pool->members; member++) {
+        struct lw_deque *deque = &pool->slots[member]->deque;
+        lw_latch_enter(&deque->latch);
+        lw_store(&deque->fenced, 1 + model_choose(2), LW_RELAXED);
+        lw_latch_leave(&deque->latch);
+        deque->until_earned = 1 + model_choose(8);
+    }
+}
+
 static void open_pool(void)
 {
     lw_scatter_options options = {
         .threads = 2 + model_choose(3), .pin = LW_PINNING_OFF, .spin_ns = maybe() ? 0 : LW_US(1)};
     pool = lw_scatter_open(&options, NULL);
     EXPECT(pool);
+    if (maybe())
+        lighten_forks();
 }
 
 /* Slow enough, sometimes, for the pool to share it unasked and for the caller to park. */
@@ -282,6 +296,40 @@ CHECK(scatter_wakes_a_waiting_thread_when_there_is_no_other)
     lw_scatter_close(pool);
 }
 
+/* A spine of joins, whose innermost a may wait for every b. */
+struct spine {
+    uint32_t depth, levels;
+    bool waits;
+    LW_ATOMIC(uint32_t) forks_run;
+};
+
+static void count_fork(void *spine)
+{
+    count_up(&((struct spine *)spine)->forks_run);
+}
+
+static void descend(void *arg)
+{
+    struct spine *spine = arg;
+    dawdle();
+    if (spine->depth++ < spine->levels)
+        EXPECT(lw_scatter_join(pool, descend, spine, count_fork, spine) == LW_OK);
+    else if (spine->waits)
+        wait_for(&spine->forks_run, spine->levels);
+}
+
+CHECK(scatter_gives_a_lightly_fenced_fork_to_exactly_one_thread)
+{
+    open_pair();
+    for (int spines = 0; spines < 4; spines++) {
+        lighten_forks();
+        struct spine spine = {0, 2 + model_choose(2), maybe(), 0};
+        descend(&spine);
+        EXPECT(lw_load(&spine.forks_run, LW_RELAXED) == spine.levels);
+    }
+    lw_scatter_close(pool);
+}
+
 static void *pass_once(void *unused)
 {
     pass_back(&(struct relay){1, 0});
@@ -334,6 +382,25 @@ CHECK(scatter_shares_the_rest_of_a_kept_loop_that_stalls)
             EXPECT(kept->items[i] == 1);
         free(kept);
     }
+    lw_scatter_close(pool);
+}
+
+static void run_kept_inside(size_t from, size_t to, void *depth)
+{
+    (void)to;
+    if (from > 0)
+        return;
+    lw_spin(LW_MS(1));
+    if (--*(unsigned *)depth > 0)
+        EXPECT(lw_scatter_for(pool, 0, KEPT_ITEMS, run_kept_inside, depth, NULL) == LW_OK);
+}
+
+CHECK(scatter_shows_its_monitor_each_new_level_of_nesting)
+{
+    open_pair();
+    unsigned depth = 6;
+    EXPECT(lw_scatter_for(pool, 0, KEPT_ITEMS, run_kept_inside, &depth, NULL) == LW_OK);
+    EXPECT(depth == 0);
     lw_scatter_close(pool);
 }
 
