@@ -56,6 +56,16 @@ static void warn_of_gaps(const struct recording *recording, const char *name, co
                  recording->unrefusable, recording->tasks.count, name);
 }
 
+/* A program that rewrites JSON may spell 3 as 3.0. */
+static lw_status set_recorded(lw_config *config, const char *lane, const struct field *setting,
+                              lw_error *error)
+{
+    char number[32];
+    (void)snprintf(number, sizeof number, "%.17g", strtod(setting->text, NULL));
+    return lw_config_set(config, lane_key(lane, setting->key).text,
+                         setting->type == FIELD_NUMBER ? number : setting->text, error);
+}
+
 static lw_config *recorded_config(const struct replay *replay, const char *name)
 {
     lw_config *config = must(lw_config_new());
@@ -63,8 +73,14 @@ static lw_config *recorded_config(const struct replay *replay, const char *name)
     for (const struct field *it = settings->fields; it < settings->fields + settings->count; it++) {
         lw_error error;
         if (it->in_args && !is_listed(LEFT_BEHIND, it->key) &&
-            lw_config_set(config, lane_key(replay->lane, it->key).text, it->text, &error) != LW_OK)
+            set_recorded(config, replay->lane, it, &error) != LW_OK)
             complain("warning: leaving out a setting of %s: %s", name, error.message);
+    }
+    if (!settings->count) {
+        complain("warning: %s has no settings for lane %s; starting from the defaults", name,
+                 replay->lane);
+        /* Any setting adds the lane. A name that no lane can have is reported later. */
+        (void)lw_config_set(config, lane_key(replay->lane, "max-wait-ms").text, "0", NULL);
     }
     if (replay->recording.settings_changed)
         complain("warning: lane %s was reloaded during %s; starting from its first settings",

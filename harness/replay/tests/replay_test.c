@@ -198,6 +198,15 @@ static void a_replay_starts_from_the_recorded_settings(void **state)
              "$H --lane db --replay " SMALL " --config c.yml" ONCE);
     assert_int_equal(read_rows(), 1);
     assert_string_equal(cell(0, "policy"), "REJECT");
+
+    shell(0, "sed 's/:77,/:7.7e1,/' " SMALL " | $H --lane db --replay -" ONCE);
+    assert_int_equal(read_rows(), 1);
+    assert_int_equal(number(0, "capacity"), 77);
+
+    shell(0, "grep -v settings " SMALL " | $H --lane db --replay -" ONCE);
+    assert_said("has no settings for lane db");
+    assert_int_equal(read_rows(), 1);
+    assert_int_equal(number(0, "completed"), 5);
 }
 
 static void every_axis_offers_every_task(void **state)
