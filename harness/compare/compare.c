@@ -84,7 +84,8 @@ static bool choose_baseline(struct comparison *comparison, const struct values *
         if (!comparison->preferred[i])
             return failure(error, "--baseline: no case in %s has \"%.60s\" in %s",
                            comparison->first->name, names->items[i].text,
-                           comparison->by_given ? "a setting of --by" : "queue, pool, loop or library");
+                           comparison->by_given ? "a setting of --by"
+                                                : "queue, pool, loop or library");
     }
     comparison->named = names->count;
     memcpy(comparison->preferred + names->count, defaults, sizeof defaults);
