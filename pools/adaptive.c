@@ -1,4 +1,4 @@
-/* The default pool: one idle worker searches for a bounded time, and the rest park.
+/* The default pool: one idle worker searches while that pays, and the rest park.
  *
  * A post wakes a sleeper only if nobody has undertaken to look at the lane again. Three flags stand
  * for that undertaking. Whoever clears one must then check has_work or take on another, so no post

@@ -44,7 +44,8 @@ TEST(a_deadline_is_known_to_just_the_work_that_its_timeout_would_cancel)
         {lw_timeout(TASK, HOURS(3)), 3},
         {lw_timeout_at(lw_map(TASK, rig.other, add, NULL, NULL), lw_deadline(HOURS(4))), 4},
         {lw_timeout(lw_map(TASK, rig.other, hours_left_in_stage, NULL, NULL), HOURS(5)), 5},
-        {lw_timeout(lw_flat_map(TASK, rig.other, submit_hours_left, rig.lane, NULL), HOURS(6)), 6},
+        /* On one worker, so that the inner task cannot start before the function returns it. */
+        {lw_timeout(lw_flat_map(TASK, rig.lane, submit_hours_left, rig.lane, NULL), HOURS(6)), 6},
         {lw_timeout(lw_timeout(TASK, HOURS(2)), HOURS(7)), 2},
         {lw_timeout(lw_timeout(TASK, HOURS(7)), HOURS(2)), 2},
         {lw_timeout(lw_shield(TASK), HOURS(3)), 0},
