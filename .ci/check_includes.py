@@ -15,24 +15,27 @@ LIBRARY = ("core", "queues", "pools")
 # A folder of core may use only those that come before it.
 LAYERS = (
     "base",
-    "topology", "registry", "config", "scatter",
+    "context", "topology", "registry", "config", "scatter",
     "lane", "strand",
     "later", "timer", "group", "pipeline", "guard",
     "runtime",
-    "metrics", "watchdog", "tickable", "load", "command",
+    "metrics", "watchdog", "tickable", "trace", "load", "command",
     "assembly",
 )
 
 # Apart from base's, these are the only headers that another folder may include.
 INTERFACES = {
+    "context": {"context"},
     "topology": {"cpu_list", "cpus", "places"},
     "config": {"config", "spelling"},
     "scatter": {"pool"},
-    "lane": {"configure", "domain", "inspect", "job", "lane", "roster", "task", "worker"},
+    "lane": {"configure", "domain", "inspect", "job", "lane", "observe", "profile", "roster",
+             "task", "worker"},
     "later": {"later", "scope"},
     "guard": {"guard"},
     "runtime": {"runtime"},
-    "watchdog": {"watchdog"},
+    "watchdog": {"names", "watchdog"},
+    "trace": {"trace"},
 }
 
 # The weak-memory checks replace these seams, so nothing in the library may go round them.

@@ -16,6 +16,7 @@ struct lw_role {
     lw_lane *lane;               /* that worker's lane, or the strand of its task */
     struct lw_domain *works_for; /* it may post there during the drain, and not shut that down */
     struct lw_task *task;        /* whose function is running; NULL for a plain post */
+    struct lw_context *context;  /* the current one, or NULL; not a reference */
     uint32_t generation;         /* see lane/task.h */
     uint32_t is_main;            /* lent by a main thread */
 };
@@ -26,6 +27,7 @@ struct lw_role {
 struct lw_poster {
     alignas(LW_CACHE_LINE) LW_ATOMIC(struct lw_domain *) posting_to;
     struct lw_poster *next_free;
+    unsigned number; /* below LW_MOST_POSTERS; the next thread to be listed may get the same */
 };
 
 /* See timer/due.h. */
@@ -35,6 +37,8 @@ struct lw_reckoning {
     uint64_t latest;
     double ns_per_tick;
 };
+
+enum { LW_MOST_POSTERS = 4096 };
 
 struct lw_thread {
     struct lw_role role;
@@ -61,6 +65,7 @@ struct lw_thread {
     struct lw_reckoning reckoning;
 
     LW_ATOMIC(unsigned) main_of; /* runtimes; written under the process lock */
+    pid_t traced_id;             /* the kernel's number for it; 0 until a trace needs that */
     bool found_no_poster;
     void (*at_exit)(void);
     bool cleans_up_at_exit, is_exiting;

@@ -41,8 +41,21 @@ void lw_config_free(lw_config *config)
 void lw_config_set_worker_hooks(lw_config *config, lw_worker_hook on_start, lw_worker_hook on_stop,
                                 void *arg)
 {
-    if (config)
-        config->hooks = (struct lw_worker_hooks){on_start, on_stop, arg};
+    if (!config)
+        return;
+    config->hooks.on_start = on_start;
+    config->hooks.on_stop = on_stop;
+    config->hooks.arg = arg;
+}
+
+void lw_config_set_task_hooks(lw_config *config, lw_before_task_hook before,
+                              lw_after_task_hook after, void *arg)
+{
+    if (!config)
+        return;
+    config->hooks.before_task = before;
+    config->hooks.after_task = after;
+    config->hooks.task_arg = arg;
 }
 
 /* Splits at the first and last dots, so that a lane's name may hold dots of its own. */

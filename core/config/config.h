@@ -6,6 +6,7 @@
 
 #include <laneway/backend.h>
 #include <laneway/config.h>
+#include <laneway/context.h>
 
 #define LW_LANE_NAME_SIZE 64
 #define LW_MOST_LANES 1024
@@ -50,7 +51,15 @@ struct lw_watchdog_settings {
 struct lw_worker_hooks {
     lw_worker_hook on_start, on_stop;
     void *arg;
+    lw_before_task_hook before_task;
+    lw_after_task_hook after_task;
+    void *task_arg;
 };
+
+static inline bool lw_has_task_hooks(const struct lw_worker_hooks *hooks)
+{
+    return hooks->before_task || hooks->after_task;
+}
 
 struct lw_config {
     struct lw_lane_settings main;

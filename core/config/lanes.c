@@ -1,5 +1,6 @@
 #include "config/lanes.h"
 
+#include "base/text.h"
 #include "config/settings.h"
 #include "config/spelling.h"
 
@@ -20,29 +21,6 @@ struct lw_lane_settings *lw_lanes_find(const lw_config *config, const char *name
     return NULL;
 }
 
-/* By RFC 3629. The C library's decoders follow the locale, or allocate. */
-static bool is_utf8(const char *text)
-{
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    for (const unsigned char *byte = (const unsigned char *)text; *byte;) {
-        uint32_t code = *byte++;
-        if (code < 0x80)
-            continue;
-        if (code < 0xc0 || code >= 0xf8)
-            return false;
-        unsigned extra = 1 + (code >= 0xe0) + (code >= 0xf0);
-        code &= 0x3fU >> extra;
-        for (unsigned i = 0; i < extra; i++) {
-            if ((*byte & 0xc0) != 0x80)
-                return false;
-            code = code << 6 | (*byte++ & 0x3fU);
-        }
-        if (code < least[extra] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-            return false;
-    }
-    return true;
-}
-
 static lw_status check_name(const char *name, const struct lw_origin *origin)
 {
     if (!*name)
@@ -53,7 +31,7 @@ static lw_status check_name(const char *name, const struct lw_origin *origin)
         return lw_refuse(origin, "the lane name \"%.32s...\" is longer than the limit of %d bytes",
                          name, LW_LANE_NAME_SIZE - 1);
     /* One bad label makes Prometheus refuse a whole scrape. */
-    if (!is_utf8(name))
+    if (!lw_is_utf8(name))
         return lw_refuse(origin, "a lane's name must be UTF-8");
     for (const char *letter = name; *letter; letter++) {
         if ((unsigned char)*letter < ' ' || *letter == '\x7f')

@@ -75,7 +75,7 @@ static void finish_outsider(struct lw_task *task, lw_result result, struct lw_wo
                       result);
     }
     lw_job_leave(task);
-    lw_block_free(outsider, LW_SMALL_BLOCK);
+    lw_task_free(task, LW_SMALL_BLOCK);
     lw_scope_leave(&group->scope, list);
 }
 
@@ -111,11 +111,13 @@ static lw_status post_from_outside(lw_group *group, struct lw_member member, boo
 {
     if (lw_scope_is_over(&group->scope))
         return LW_CANCELLED;
-    struct outsider *outsider = lw_block_alloc(LW_SMALL_BLOCK);
+    struct lw_task *own = lw_group_task(group);
+    lw_context *context = lw_context_or_that_of(own);
+    struct outsider *outsider = lw_task_alloc(LW_SMALL_BLOCK, context);
     if (!outsider)
         return LW_NO_MEMORY;
-    struct lw_task *own = lw_group_task(group);
     lw_task_init(&outsider->task, &outsider_kind, own->lane, own->level);
+    lw_task_keep_context(&outsider->task, context);
     outsider->task.fn.task = member.run;
     outsider->task.flags |= LW_TASK_UNSEEN;
     outsider->is_queued = false;
@@ -130,7 +132,7 @@ static lw_status post_from_outside(lw_group *group, struct lw_member member, boo
                                     : lw_task_submit(&outsider->task, false, &list);
     if (status != LW_OK) {
         lw_job_leave(&outsider->task);
-        lw_block_free(outsider, LW_SMALL_BLOCK);
+        lw_task_free(&outsider->task, LW_SMALL_BLOCK);
         lw_scope_leave(&group->scope, &list);
     }
     lw_worklist_run(&list);
@@ -168,6 +170,15 @@ static bool works_for_added_later(lw_group *group, struct lw_task *running)
     return found;
 }
 
+static inline lw_status spawn_member(lw_group *group, struct lw_domain *domain,
+                                     struct lw_member member)
+{
+    lw_context *context = lw_this_thread.role.context;
+    bool needs_more = lw_domain_is_observed(domain) ||
+                      (lw_unlikely(context) && context != lw_task_context(lw_group_task(group)));
+    return needs_more ? lw_group_spawn_attended(group, member) : lw_group_spawn(group, member);
+}
+
 /* For a caller that was not posted to the group. */
 static lw_status post_for_other(lw_group *group, struct lw_member member)
 {
@@ -183,7 +194,7 @@ static lw_status post_for_other(lw_group *group, struct lw_member member)
             return post_from_outside(group, member, false);
     }
     lw_store(&group->has_had_posts, true, LW_RELAXED);
-    return lw_group_spawn(group, member);
+    return spawn_member(group, lw_task_domain(lw_group_task(group)), member);
 }
 
 lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg)
@@ -195,7 +206,8 @@ lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn f
         return LW_CLOSED;
     struct lw_member member = {run, arg, free_arg,
                                lw_domain_phase(domain) == LW_PHASE_RUNNING ? 0 : LW_LATE};
-    return is_member_of(group) ? lw_group_spawn(group, member) : post_for_other(group, member);
+    return is_member_of(group) ? spawn_member(group, domain, member)
+                               : post_for_other(group, member);
 }
 
 /* Laters that are added. The group follows each, and has a reference to the follower while that is
@@ -207,7 +219,7 @@ struct adoptee {
     lw_group *group; /* NULL once it has left */
 };
 
-_Static_assert(sizeof(struct adoptee) <= LW_LARGE_BLOCK_SIZE, "an added Later fits its block");
+_Static_assert(sizeof(struct adoptee) <= LW_LARGEST_TASK, "an added Later fits its block");
 
 static struct adoptee *adoptee_of(lw_later *later)
 {

@@ -24,6 +24,7 @@ void lw_runner_init(struct lw_runner *runner, lw_group *group)
 {
     struct lw_task *own = lw_group_task(group);
     lw_task_init(&runner->task, &runner_kind, own->lane, own->level);
+    lw_task_borrow_context(&runner->task, own);
     runner->group = group;
 }
 

@@ -62,4 +62,7 @@ lw_status lw_group_spawn(lw_group *group, struct lw_member member);
 /* Ends a member that has run or, with a zeroed result, one that will not. */
 void lw_member_end(lw_group *group, struct lw_member member, lw_result result);
 
+/* attended.c: as lw_group_spawn, for a member that is observed or has a context of its own. */
+lw_status lw_group_spawn_attended(lw_group *group, struct lw_member member);
+
 #endif

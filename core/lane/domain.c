@@ -11,6 +11,10 @@ bool lw_domain_init(struct lw_domain *domain, const struct lw_worker_hooks *hook
     domain->no_lane.domain = domain;
     domain->guard = guard;
     domain->hooks = *hooks;
+    if (lw_has_task_hooks(hooks)) {
+        domain->ns_per_tick = lw_ns_per_tick();
+        lw_store(&domain->is_observed, true, LW_RELAXED);
+    }
     lw_opener_read(&domain->opener);
     lw_refs_init(&domain->refs);
     domain->main_lane = lw_lane_new(domain, "main", true);

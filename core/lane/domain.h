@@ -77,11 +77,14 @@ struct lw_domain {
     LW_ATOMIC(int) phase;
     bool forked; /* this is the child's copy: it has no threads, and its locks may be held */
     bool may_spin;
+    LW_ATOMIC(bool) is_observed; /* by task hooks or a recorder; see observe.h */
     struct lw_lane_head no_lane; /* named by what belongs here, and runs wherever it is set off */
     lw_lane *main_lane;          /* the rest follow it */
     LW_ATOMIC(struct lw_service *) services;
     const struct lw_guard *guard;
+    LW_ATOMIC(struct lw_recorder *) recorder;
     struct lw_worker_hooks hooks;
+    double ns_per_tick; /* for the task hooks */
     struct lw_opener opener;
     lw_topology *topology; /* loaded by the first configuration that pins */
 
@@ -156,6 +159,11 @@ uint64_t lw_domain_horizon(struct lw_domain *domain);
 static inline bool lw_domain_is_forked(const struct lw_domain *domain)
 {
     return lw_unlikely(domain->forked);
+}
+
+static inline bool lw_domain_is_observed(struct lw_domain *domain)
+{
+    return lw_unlikely(lw_load(&domain->is_observed, LW_RELAXED));
 }
 
 static inline bool lw_domain_may_spin(const struct lw_domain *domain)

@@ -36,7 +36,7 @@ static struct box *box_of(struct lw_task *task)
 void lw_box_free(struct lw_task *box)
 {
     lw_job_leave(box);
-    lw_block_free(box_of(box), LW_SMALL_BLOCK);
+    lw_task_free(box, LW_SMALL_BLOCK);
 }
 
 static lw_result call_box(struct lw_task *task, lw_worker *worker)
@@ -73,10 +73,12 @@ static const struct lw_task_kind box_kind = {
 
 struct lw_task *lw_box_new(lw_lane *lane, int level, lw_run_fn run, void *arg, lw_free_fn free_arg)
 {
-    struct box *box = lw_block_alloc(LW_SMALL_BLOCK);
+    lw_context *context = lw_this_thread.role.context;
+    struct box *box = lw_task_alloc(LW_SMALL_BLOCK, context);
     if (!box)
         return NULL;
     lw_task_init(&box->task, &box_kind, lane, level);
+    lw_task_keep_context(&box->task, context);
     box->task.fn.run = run;
     box->arg = arg;
     box->free_arg = free_arg;

@@ -71,22 +71,46 @@ static inline lw_free_fn lw_entry_free_fn(const lw_entry *entry)
     return number ? lw_load(&lw_free_fns[number], LW_RELAXED) : NULL;
 }
 
-/* Marks the entry as timed, standing for 2^doublings tasks. */
+/* A stamp is word 2 without the free function. It stands for 2^doublings tasks, but for one with
+ * LW_OBSERVED_DOUBLINGS, which stands for its own task alone: see observe.h. */
+enum { LW_OBSERVED_DOUBLINGS = 14, LW_WEIGHT_MASK = 15 << LW_WEIGHT_SHIFT };
+
+static inline uint64_t lw_stamp(uint64_t cycles, unsigned doublings)
+{
+    return cycles << LW_STAMP_SHIFT | (uint64_t)(doublings + 1) << LW_WEIGHT_SHIFT;
+}
+
 static inline void lw_entry_stamp(lw_entry *entry, uint64_t cycles, unsigned doublings)
 {
-    entry->word[2] |= cycles << LW_STAMP_SHIFT | (uint64_t)(doublings + 1) << LW_WEIGHT_SHIFT;
+    entry->word[2] |= lw_stamp(cycles, doublings);
+}
+
+static inline bool lw_entry_is_timed(const lw_entry *entry)
+{
+    return entry->word[2] & LW_WEIGHT_MASK;
+}
+
+static inline bool lw_entry_is_observed(const lw_entry *entry)
+{
+    return (entry->word[2] & LW_WEIGHT_MASK) == lw_stamp(0, LW_OBSERVED_DOUBLINGS);
 }
 
 /* 0 if the entry is not timed. */
 static inline uint64_t lw_entry_weight(const lw_entry *entry)
 {
-    return UINT64_C(1) << (entry->word[2] >> LW_WEIGHT_SHIFT & 15) >> 1;
+    uint64_t weight = UINT64_C(1) << (entry->word[2] >> LW_WEIGHT_SHIFT & 15) >> 1;
+    return lw_entry_is_observed(entry) ? 1 : weight;
+}
+
+/* Negative if another thread's clock is ahead. */
+static inline int64_t lw_stamp_age(uint64_t stamp, uint64_t cycles)
+{
+    return (int64_t)((cycles - (stamp >> LW_STAMP_SHIFT)) << LW_STAMP_SHIFT) >> LW_STAMP_SHIFT;
 }
 
 static inline uint64_t lw_entry_age(const lw_entry *entry, uint64_t cycles)
 {
-    uint64_t stamp = entry->word[2] >> LW_STAMP_SHIFT;
-    int64_t age = (int64_t)((cycles - stamp) << LW_STAMP_SHIFT) >> LW_STAMP_SHIFT;
+    int64_t age = lw_stamp_age(entry->word[2], cycles);
     return age > 0 ? (uint64_t)age : 0;
 }
 

@@ -171,6 +171,8 @@ static lw_status evict_queued(struct lw_offer *offer, int below)
         take_victims_room(offer, must_wait);
     lw_lane_unlock(lane);
 
+    if (found == VICTIM)
+        lw_observe_loss(lane, &victim, LW_EVENT_DROPPED);
     if (found == VICTIM && lw_entry_task(&victim))
         lw_strands_leave(lw_entry_task(&victim), LW_DEEPEST_STRAND, offer->list);
     if (found == VICTIM)
@@ -200,7 +202,8 @@ static lw_status evict_listed(struct lw_offer *offer, const struct lw_strand_kin
         lw_offer_unbox(offer, plain);
     lw_count(&lw_tally_of(offer->lane, lw_task_is_late(victim))->evicted);
     lw_task_leave_lists(victim, offer->list);
-    lw_entry entry = lw_entry_of_task(victim);
+    lw_entry entry = lw_entry_of_listed(victim);
+    lw_observe_loss(offer->lane, &entry, LW_EVENT_DROPPED);
     lw_entry_refuse(offer->lane, &entry, offer->list);
     return status;
 }

@@ -130,6 +130,24 @@ void lw_lane_read_totals(lw_lane *lane, lw_lane_metrics *out)
     lw_lane_unlock(lane);
 }
 
+void lw_lane_read_settings(lw_lane *lane, struct lw_lane_settings *out)
+{
+    lw_lane_lock(lane);
+    const lw_queue_backend *queue = lane->fifo_set->backend;
+    *out = (struct lw_lane_settings){.threads = lane->staffing.threads,
+                                     .capacity = (size_t)lw_lane_capacity(lane),
+                                     .policy = lw_lane_policy(lane),
+                                     .block_ns = lw_load(&lane->block_ns, LW_RELAXED),
+                                     .max_wait_ns = lane->age.limit_ns,
+                                     .queue = queue,
+                                     .relaxed_order = queue->order != LW_ORDER_FIFO,
+                                     .pool = lw_load(&lane->pool, LW_RELAXED)->backend,
+                                     .spin_ns = lane->staffing.spin_ns,
+                                     .spin_is_auto = lane->staffing.spin_is_auto};
+    lw_lane_unlock(lane);
+    memcpy(out->name, lane->name, sizeof out->name);
+}
+
 void lw_lane_read_times(lw_lane *lane, bool of_waits, lw_histogram *out)
 {
     memset(out, 0, sizeof *out);

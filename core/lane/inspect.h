@@ -2,6 +2,8 @@
 #ifndef LW_LANE_INSPECT_H
 #define LW_LANE_INSPECT_H
 
+#include "config/config.h"
+
 #include <laneway/metrics.h>
 
 #include <sys/types.h>
@@ -33,6 +35,9 @@ bool lw_lane_view_worker(lw_lane *lane, unsigned index, struct lw_worker_view *v
 
 /* Fills in all but the percentiles, with counters that run from lw_open. */
 void lw_lane_read_totals(lw_lane *lane, lw_lane_metrics *out);
+
+/* Those in force, but for the threads' own and their pinning, which it leaves zero. */
+void lw_lane_read_settings(lw_lane *lane, struct lw_lane_settings *out);
 
 /* In lw_ticks, from lw_open. */
 void lw_lane_read_times(lw_lane *lane, bool of_waits, lw_histogram *out);

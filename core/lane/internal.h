@@ -181,6 +181,19 @@ void lw_entry_refuse(lw_lane *lane, const lw_entry *entry, struct lw_worklist *l
 /* Ends and counts an entry that was taken, and that shutdown has given up on. */
 void lw_entry_cut_off(lw_lane *lane, const lw_entry *entry, struct lw_worklist *list);
 
+/* observe.c: hold no lock. */
+
+/* status is LW_OK if the policy drops it. */
+void lw_observe_refusal(const struct lw_offer *offer, lw_status status);
+/* For an entry that was queued or listed, and is evicted or shed. */
+void lw_observe_loss(lw_lane *lane, const lw_entry *entry, enum lw_event_type type);
+int lw_observed_level(const lw_entry *entry);
+
+/* profile.c */
+
+/* For a timed run that has crossed the end of a period. */
+void lw_worker_charge(lw_worker *worker, uint64_t ran, uint64_t weight);
+
 /* run.c */
 
 void lw_run_on_caller(struct lw_offer *offer);

@@ -208,6 +208,7 @@ static lw_status drop_newcomer(struct lw_offer *offer)
 {
     give_up_share(offer);
     lw_count(&offer->lane->counts.dropped_newest);
+    lw_observe_refusal(offer, LW_OK);
     lw_entry_refuse(offer->lane, &offer->entry, offer->list);
     return LW_OK;
 }
@@ -256,10 +257,12 @@ static lw_status apply_policy(struct lw_offer *offer)
     return run_on_caller_unless_pressed(offer);
 }
 
-static void count_refusal(lw_lane *lane, lw_status status)
+static void count_refusal(const struct lw_offer *offer, lw_status status)
 {
-    struct lw_domain *domain = lw_lane_domain(lane);
-    lw_count(&lane->counts.rejected);
+    struct lw_domain *domain = lw_lane_domain(offer->lane);
+    lw_count(&offer->lane->counts.rejected);
+    if (lw_domain_is_observed(domain))
+        lw_observe_refusal(offer, status);
     /* A job that wanted to go on has been cut short. */
     if (status == LW_CLOSED && lw_domain_phase(domain) == LW_PHASE_DISCARDING &&
         lw_thread_works_for(domain))
@@ -284,7 +287,7 @@ lw_status lw_offer_make(struct lw_offer *offer)
     if (lw_unlikely(status != LW_OK)) {
         give_up_share(offer);
         if (!offer->is_trial)
-            count_refusal(offer->lane, status);
+            count_refusal(offer, status);
     }
     return status;
 }

@@ -27,7 +27,7 @@ __attribute__((always_inline)) static inline void enqueue_post(lw_lane *lane, in
 /* Can an entry alone say all that there is to say about this post? */
 static inline bool is_plain(const lw_lane *lane, lw_run_fn run, int free_fn_number)
 {
-    return !lw_lane_strand(lane) && free_fn_number >= 0 &&
+    return !lw_lane_strand(lane) && free_fn_number >= 0 && !lw_this_thread.role.context &&
            (uintptr_t)run != lw_this_thread.own_function;
 }
 
@@ -81,7 +81,7 @@ static size_t admit_exactly(lw_lane *lane, size_t wanted, uint64_t *ticket)
 /* False unless the strand is idle, and its lane has room. */
 static bool post_to_idle_strand(lw_lane *strand, int level, lw_entry entry)
 {
-    if (!lw_strands_carry(strand, &entry))
+    if (lw_domain_is_observed(lw_lane_domain(strand)) || !lw_strands_carry(strand, &entry))
         return false;
     lw_lane *lane = lw_lane_root(strand);
     uint64_t ticket;
@@ -137,7 +137,7 @@ static size_t post_run(lw_lane *lane, int level, lw_run_fn run, void *const *arg
     lw_entry entries[BATCH];
     for (size_t i = 0; i < count; i++)
         entries[i] = lw_entry_of_post(run, args[i], free_fn_number);
-    lw_sample(&lane->sampler, ticket, entries, count);
+    lw_lane_sample(lane, level, ticket, entries, count, false);
 
     const lw_fifo *fifo = lw_lane_use_level(lane, level);
     size_t pushed = fifo->push_many ? fifo->push_many(fifo->self, entries, count) : 0;

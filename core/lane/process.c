@@ -10,7 +10,7 @@ static LW_ATOMIC(bool) watches_forks;
 #ifdef LW_ATOMICS_SHIM
 static struct lw_poster posters[16];
 #else
-static struct lw_poster posters[4096];
+static struct lw_poster posters[LW_MOST_POSTERS];
 #endif
 static struct lw_poster *free_posters;
 static size_t posters_used;
@@ -63,7 +63,8 @@ static void after_fork_in_child(void)
         }
     }
     lw_store(&lw_this_thread.main_of, 0, LW_RELAXED);
-    lw_this_thread.role = (struct lw_role){0};
+    lw_this_thread.role = (struct lw_role){.context = lw_this_thread.role.context};
+    lw_this_thread.traced_id = 0;
     lw_this_thread.poster = free_posters = NULL;
     for (; posters_used > 0; posters_used--)
         lw_store(&posters[posters_used - 1].posting_to, NULL, LW_RELAXED);
@@ -153,6 +154,8 @@ void lw_process_list_thread(void)
         free_posters = free_posters->next_free;
     else if (posters_used < sizeof posters / sizeof *posters)
         lw_this_thread.poster = &posters[posters_used++];
+    if (lw_this_thread.poster)
+        lw_this_thread.poster->number = (unsigned)(lw_this_thread.poster - posters);
     lw_this_thread.found_no_poster = !lw_this_thread.poster;
     lw_process_unlock();
 }

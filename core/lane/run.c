@@ -10,27 +10,34 @@ enum { ITEM_SAMPLING = 64 };
 
 /* Timing */
 
-static inline void begin_timing(lw_worker *worker, uint64_t weight)
+static inline void begin_timing(lw_worker *worker, bool is_timed)
 {
-    if (lw_unlikely(weight))
+    if (lw_unlikely(is_timed))
         lw_store(&worker->started, lw_ticks(), LW_RELAXED);
 }
 
-static uint64_t record_run_time(lw_worker *worker, uint64_t weight)
+static inline uint64_t record_run_time(lw_worker *worker, uint64_t weight, uint64_t ended)
 {
     uint64_t started = lw_load(&worker->started, LW_RELAXED);
-    int64_t ran = (int64_t)(lw_ticks() - started);
-    lw_count_alone(&worker->run_times[lw_histogram_bucket(ran > 0 ? (uint64_t)ran : 0)], weight);
+    uint64_t ran = (int64_t)(ended - started) > 0 ? ended - started : 0;
+    lw_count_alone(&worker->run_times[lw_histogram_bucket(ran)], weight);
+    if (lw_unlikely((started ^ ended) >= LW_PROFILE_PERIOD))
+        lw_worker_charge(worker, ran, weight);
     lw_store(&worker->started, 0, LW_RELAXED);
     return started;
 }
 
-static inline void end_timing(lw_worker *worker, uint64_t weight)
+static void record_times(lw_worker *worker, uint64_t ended)
 {
-    if (lw_likely(!weight))
-        return;
-    worker->last_wait = lw_entry_age(&worker->entry, record_run_time(worker, weight));
+    uint64_t weight = lw_entry_weight(&worker->entry);
+    worker->last_wait = lw_entry_age(&worker->entry, record_run_time(worker, weight, ended));
     lw_count_alone(&worker->wait_times[lw_histogram_bucket(worker->last_wait)], weight);
+}
+
+static inline void end_timing(lw_worker *worker)
+{
+    if (lw_unlikely(lw_entry_is_timed(&worker->entry)))
+        record_times(worker, lw_ticks());
 }
 
 /* worker is NULL on a caller. */
@@ -77,7 +84,9 @@ static inline void end_call(struct call *call)
     if (lw_unlikely(!call->has_returned))
         call->result = (lw_result){.error = LW_CANCELLED};
     if (call->worker && call->counted_on)
-        end_timing(call->worker, lw_entry_weight(&call->worker->entry));
+        end_timing(call->worker);
+    if (call->worker && lw_unlikely(call->worker->context))
+        lw_worker_show_context(call->worker, NULL);
     if (call->worker && call->is_shown)
         lw_worker_stop_showing(call->worker, task);
     /* Counted first, so that whoever the result wakes finds it in the metrics. */
@@ -85,6 +94,25 @@ static inline void end_call(struct call *call)
         count_ending(call->counted_on, call->worker, lw_task_is_late(task), call->result.error);
     lw_this_thread.role = call->outer;
     task->kind->finish(task, call->result, call->list);
+}
+
+__attribute__((noinline)) static lw_result call_observed(struct lw_task *task, lw_worker *worker,
+                                                         bool is_on_caller)
+{
+    uint64_t stamp = worker && lw_entry_is_timed(&worker->entry) ? worker->entry.word[2] : 0;
+    if (task->kind->has_steps)
+        task->time = stamp;
+    /* Without a stamp it arrived before the observing began. */
+    if (task->kind->has_steps || task->kind->is_guest || (worker && !stamp))
+        return task->kind->call(task, worker);
+    __attribute__((cleanup(lw_observe_end))) struct lw_run run;
+    lw_observe_start(&run, task->lane, task->fn, task->level,
+                     (task->flags & LW_TASK_BEGINS_JOB ? LW_EVENT_BEGINS_JOB : 0) |
+                         (is_on_caller ? LW_EVENT_ON_CALLER : 0),
+                     stamp);
+    lw_result result = task->kind->call(task, worker);
+    run.event.error = result.error;
+    return result;
 }
 
 static inline void call_task(struct lw_task *task, lw_worker *worker, lw_lane *counted_on,
@@ -108,14 +136,18 @@ static inline void call_task(struct lw_task *task, lw_worker *worker, lw_lane *c
      * check, shutdown's look at the worker's activity has already ordered the same writes. */
     if (call.is_shown)
         lw_store(&worker->task, task, LW_RELEASE);
+    if (worker && lw_unlikely(role->context))
+        lw_worker_show_context(worker, role->context);
     if (worker && call.counted_on) {
         lw_store(&worker->function, (uintptr_t)task->fn.run, LW_RELAXED);
-        begin_timing(worker, lw_entry_weight(&worker->entry));
+        begin_timing(worker, lw_entry_is_timed(&worker->entry));
     }
     if (counted_on)
         lw_this_thread.own_function = (uintptr_t)task->fn.run;
     lw_this_thread.fresh_ref = NULL;
-    call.result = task->kind->call(task, worker);
+    call.result = task->lane && lw_domain_is_observed(lw_lane_domain(task->lane))
+                      ? call_observed(task, worker, counted_on && !worker)
+                      : task->kind->call(task, worker);
     call.has_returned = true;
 }
 
@@ -143,18 +175,45 @@ static bool passes_its_job(struct lw_task *task, struct lw_worklist *list)
     return false;
 }
 
+static void stop_showing_context(lw_worker *const *worker)
+{
+    if (*worker && lw_unlikely((*worker)->context))
+        lw_worker_show_context(*worker, NULL);
+}
+
+/* If a worker's task has set it off, the worker is now running this one. */
+static void call_without_lane(struct lw_task *task, struct lw_worklist *list)
+{
+    lw_worker *own = lw_this_thread.role.worker;
+    __attribute__((cleanup(stop_showing_context))) lw_worker *const worker =
+        own && list == &own->left && !lw_this_thread.role.task ? own : NULL;
+    if (worker) {
+        lw_worker_show_function(worker, task->fn);
+        if (lw_task_has_context(task))
+            lw_worker_show_context(worker, lw_task_context(task));
+    }
+    call_task(task, NULL, NULL, list);
+}
+
 static void call_here(struct lw_step *step, struct lw_worklist *list)
 {
     struct lw_task *task = lw_task_of_step(step);
     if (!lw_task_move(task, LW_RUNNING))
         task->kind->drop(task, LW_CANCELLED, list);
     else if (passes_its_job(task, list))
-        call_task(task, NULL, NULL, list);
+        call_without_lane(task, list);
 }
 
 void lw_task_run_here(struct lw_task *task, struct lw_worklist *list)
 {
     lw_worklist_add_call(list, &task->step, call_here);
+}
+
+/* A plain post, in a domain that is observed. */
+static void call_observed_post(struct lw_run *run, const lw_entry *entry)
+{
+    lw_entry_function(entry)(lw_entry_arg(entry));
+    run->event.error = LW_OK;
 }
 
 /* On a caller */
@@ -200,7 +259,15 @@ void lw_run_on_caller(struct lw_offer *offer)
     lw_this_thread.role.task = NULL;
     lw_this_thread.role.works_for = lane->head.domain;
     lw_this_thread.own_function = offer->entry.word[0];
-    lw_entry_function (&offer->entry)(lw_entry_arg(&offer->entry));
+    union lw_function fn = {.run = lw_entry_function(&offer->entry)};
+    if (!lw_domain_is_observed(lane->head.domain)) {
+        fn.run(lw_entry_arg(&offer->entry));
+        return;
+    }
+    __attribute__((cleanup(lw_observe_end))) struct lw_run observed;
+    lw_observe_start(&observed, lane, fn, offer->level, LW_EVENT_BEGINS_JOB | LW_EVENT_ON_CALLER,
+                     0);
+    call_observed_post(&observed, &offer->entry);
 }
 
 /* On a worker */
@@ -208,11 +275,47 @@ void lw_run_on_caller(struct lw_offer *offer)
 static inline void end_post(lw_worker *const *running)
 {
     lw_worker *worker = *running;
-    end_timing(worker, lw_entry_weight(&worker->entry));
     lw_count_alone(&worker->completed, 1);
+    lw_this_thread.role.context = NULL;
     lw_free_fn free_arg = lw_entry_free_fn(&worker->entry);
     if (free_arg)
         free_arg(lw_entry_arg(&worker->entry));
+}
+
+static inline void end_timed_post(lw_worker *const *running)
+{
+    record_times(*running, lw_ticks());
+    end_post(running);
+}
+
+struct observed_post {
+    struct lw_run run;
+    lw_worker *worker;
+};
+
+static inline void end_observed_post(struct observed_post *post)
+{
+    lw_observe_end(&post->run);
+    record_times(post->worker, post->run.event.ended);
+    end_post(&post->worker);
+}
+
+__attribute__((noinline)) static void run_observed_post(lw_worker *worker)
+{
+    const lw_entry *entry = &worker->entry;
+    __attribute__((cleanup(end_observed_post))) struct observed_post post;
+    post.worker = worker;
+    lw_observe_start(&post.run, worker->lane, (union lw_function){.run = lw_entry_function(entry)},
+                     lw_observed_level(entry), LW_EVENT_BEGINS_JOB, entry->word[2]);
+    lw_store(&worker->started, post.run.event.started, LW_RELAXED);
+    call_observed_post(&post.run, entry);
+}
+
+static inline void run_timed_post(lw_worker *worker)
+{
+    begin_timing(worker, true);
+    __attribute__((cleanup(end_timed_post), unused)) lw_worker *const running = worker;
+    lw_entry_function (&worker->entry)(lw_entry_arg(&worker->entry));
 }
 
 static inline void run_post(lw_worker *worker)
@@ -220,7 +323,13 @@ static inline void run_post(lw_worker *worker)
     const lw_entry *entry = &worker->entry;
     lw_store(&worker->function, entry->word[0], LW_RELAXED);
     lw_this_thread.own_function = entry->word[0];
-    begin_timing(worker, lw_entry_weight(entry));
+    if (lw_unlikely(lw_entry_is_timed(entry))) {
+        if (lw_entry_is_observed(entry))
+            run_observed_post(worker);
+        else
+            run_timed_post(worker);
+        return;
+    }
     __attribute__((cleanup(end_post), unused)) lw_worker *const running = worker;
     lw_entry_function(entry)(lw_entry_arg(entry));
 }
@@ -302,6 +411,7 @@ __attribute__((noinline)) static void run_task(lw_worker *worker, struct lw_task
     if (lw_unlikely(has_deadline || turn.is_refusal))
         turn.began = lw_now();
     if (lw_unlikely(has_deadline) && lw_lane_sheds(worker, task, turn.began)) {
+        lw_observe_loss(lane, &worker->entry, LW_EVENT_SHED);
         shed_task(lane, task, list);
     } else if (is_ready(lane, task, list) && passes_its_job(task, list)) {
         turn.timed_function = has_deadline ? (uintptr_t)task->fn.run : 0;
@@ -388,6 +498,7 @@ void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation,
 {
     lw_worker_show_function(worker, fn);
     lw_this_thread.role.generation = generation;
+    lw_this_thread.role.context = worker->context;
     lw_this_thread.fresh_ref = NULL;
     uint64_t number = lw_load(&worker->items_begun, LW_RELAXED);
     lw_store(&worker->items_begun, number + 1, LW_RELAXED);
@@ -399,7 +510,7 @@ void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation,
 void lw_item_end(lw_worker *worker, int error)
 {
     if (lw_unlikely(worker->item_weight))
-        (void)record_run_time(worker, worker->item_weight);
+        (void)record_run_time(worker, worker->item_weight, lw_ticks());
     count_ending(worker->lane, worker, lw_this_thread.role.generation >= LW_LATE, error);
 }
 

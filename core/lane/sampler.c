@@ -1,4 +1,4 @@
-#include "lane/sampler.h"
+#include "lane/internal.h"
 
 enum { MOST_DOUBLINGS = 8 };
 
@@ -6,8 +6,11 @@ enum { MOST_DOUBLINGS = 8 };
 /* Milliseconds, on any cycle counter: the burst is over. */
 #define LULL_CYCLES (UINT64_C(1) << 22)
 
-void lw_sampler_end_window(struct lw_sampler *sampler)
+void lw_sampler_end_window(lw_lane *lane)
 {
+    if (lw_domain_is_observed(lane->head.domain))
+        return;
+    struct lw_sampler *sampler = &lane->sampler;
     uint64_t now = lw_now();
     uint64_t length = now - lw_load(&sampler->window_began, LW_RELAXED);
     unsigned doublings = 0;
@@ -18,14 +21,21 @@ void lw_sampler_end_window(struct lw_sampler *sampler)
     lw_store(&sampler->doublings, doublings, LW_RELAXED);
 }
 
-uint64_t lw_sampler_read_clock(struct lw_sampler *sampler, unsigned doublings)
+uint64_t lw_sampler_stamp(lw_lane *lane, unsigned doublings, int level, bool is_alone)
 {
+    struct lw_sampler *sampler = &lane->sampler;
+    if (lw_domain_is_observed(lane->head.domain)) {
+        /* A window may have ended just as the observing began. */
+        if (doublings)
+            lw_sampler_reset(sampler);
+        return lw_observe_arrival(lane->head.domain, level, is_alone);
+    }
     uint64_t cycles = lw_ticks();
     if (doublings &&
         (int64_t)(cycles - lw_load(&sampler->last_sample, LW_RELAXED)) > (int64_t)LULL_CYCLES)
         lw_store(&sampler->doublings, 0, LW_RELAXED);
     lw_store(&sampler->last_sample, cycles, LW_RELAXED);
-    return cycles;
+    return lw_stamp(cycles, doublings);
 }
 
 void lw_sampler_reset(struct lw_sampler *sampler)

@@ -15,33 +15,15 @@ struct lw_sampler {
     LW_ATOMIC(uint64_t) last_sample;  /* lw_ticks */
 };
 
-void lw_sampler_end_window(struct lw_sampler *sampler);
-uint64_t lw_sampler_read_clock(struct lw_sampler *sampler, unsigned doublings);
+void lw_sampler_end_window(lw_lane *lane);
+/* For an entry that has been chosen; is_alone is as for lw_observe_arrival(). */
+uint64_t lw_sampler_stamp(lw_lane *lane, unsigned doublings, int level, bool is_alone);
 void lw_sampler_reset(struct lw_sampler *sampler);
 
 /* Multiples of the golden ratio spread evenly, and fall in step with no pattern. */
 static inline bool lw_is_sampled(uint32_t number, unsigned doublings)
 {
     return number * UINT32_C(0x9E3779B9) <= UINT32_MAX >> doublings;
-}
-
-/* Stamps the chosen ones among count entries that were admitted from ticket on. */
-static inline void lw_sample(struct lw_sampler *sampler, uint64_t ticket, lw_entry *entries,
-                             size_t count)
-{
-    uint32_t number = (uint32_t)(ticket / LW_COUNT_ONE);
-    if (lw_unlikely(number % LW_SAMPLER_WINDOW + count >= LW_SAMPLER_WINDOW))
-        lw_sampler_end_window(sampler);
-
-    unsigned doublings = lw_load(&sampler->doublings, LW_RELAXED);
-    uint64_t cycles = 0;
-    for (size_t i = 0; i < count; i++, number++) {
-        if (!lw_is_sampled(number, doublings))
-            continue;
-        if (!cycles)
-            cycles = lw_sampler_read_clock(sampler, doublings);
-        lw_entry_stamp(&entries[i], cycles, doublings);
-    }
 }
 
 #endif

@@ -17,6 +17,7 @@
 #include "lane/admission.h"
 #include "lane/entry.h"
 #include "lane/lane.h"
+#include "lane/observe.h"
 #include "lane/roster.h"
 #include "lane/sampler.h"
 #include "lane/worker.h"
@@ -296,10 +297,29 @@ static inline void lw_lane_notify(lw_lane *lane, size_t count)
     pool->notify(pool->self, count);
 }
 
+/* Stamps the chosen ones among count entries that were admitted from ticket on. */
+static inline void lw_lane_sample(lw_lane *lane, int level, uint64_t ticket, lw_entry *entries,
+                                  size_t count, bool is_alone)
+{
+    uint32_t number = (uint32_t)(ticket / LW_COUNT_ONE);
+    if (lw_unlikely(number % LW_SAMPLER_WINDOW + count >= LW_SAMPLER_WINDOW))
+        lw_sampler_end_window(lane);
+
+    unsigned doublings = lw_load(&lane->sampler.doublings, LW_RELAXED);
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < count; i++, number++) {
+        if (!lw_is_sampled(number, doublings))
+            continue;
+        if (!stamp)
+            stamp = lw_sampler_stamp(lane, doublings, level, is_alone);
+        entries[i].word[2] |= stamp;
+    }
+}
+
 /* For an entry that was admitted with this ticket. */
 static inline void lw_lane_enqueue(lw_lane *lane, int level, lw_entry *entry, uint64_t ticket)
 {
-    lw_sample(&lane->sampler, ticket, entry, 1);
+    lw_lane_sample(lane, level, ticket, entry, 1, true);
     lw_lane_push(lane, level, entry);
     lw_lane_notify(lane, 1);
 }
@@ -308,8 +328,8 @@ static inline void lw_lane_enqueue(lw_lane *lane, int level, lw_entry *entry, ui
 static inline void lw_lane_enqueue_task(lw_lane *lane, int level, lw_entry *entry, uint64_t ticket,
                                         uint64_t reached_strand)
 {
-    lw_sample(&lane->sampler, ticket, entry, 1);
-    if (lw_unlikely(reached_strand) && lw_entry_weight(entry))
+    lw_lane_sample(lane, level, ticket, entry, 1, !reached_strand);
+    if (lw_unlikely(reached_strand) && lw_entry_is_timed(entry))
         entry->word[2] = reached_strand | (uint16_t)entry->word[2];
     lw_lane_push(lane, level, entry);
     lw_lane_notify(lane, 1);
@@ -323,9 +343,10 @@ static inline uint64_t lw_task_strand_stamp(const struct lw_task *task)
 
 static inline void lw_task_stamp_arrival(struct lw_task *task)
 {
-    lw_entry entry = lw_entry_of_task(task);
-    lw_entry_stamp(&entry, lw_ticks(), 0);
-    task->time = entry.word[2];
+    struct lw_domain *domain = lw_lane_domain(task->lane);
+    task->time = lw_domain_is_observed(domain)
+                     ? lw_observe_arrival(domain, task->level, !task->kind->is_guest)
+                     : lw_stamp(lw_ticks(), 0);
 }
 
 /* A listed task's entry, with the time stamp that it kept. */

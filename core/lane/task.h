@@ -44,6 +44,9 @@ enum {
     LW_TASK_KINDS_FLAG = 1 << 6  /* this bit and the next are the kind's */
 };
 
+/* Set before any other thread sees the task. */
+enum lw_whose_context { LW_NO_CONTEXT, LW_OWN_CONTEXT, LW_SUBJECTS_CONTEXT };
+
 union lw_function {
     lw_run_fn run;
     lw_task_fn task;
@@ -78,7 +81,8 @@ struct lw_task {
         };
     };
     int32_t error;
-    uint8_t level, flags;
+    uint8_t level : 6, whose_context : 2;
+    uint8_t flags;
     uint8_t list;            /* an lw_list_name; written before the move */
     LW_ATOMIC(uint8_t) mark; /* the timers' */
 };
@@ -120,6 +124,7 @@ struct lw_task_kind {
     bool is_callback; /* it runs even when shutdown discards the rest */
     bool is_repeat;   /* shutdown ends it, and that is no loss */
     bool is_guest;    /* it takes no room, and counts for itself the items that it runs */
+    bool has_steps;   /* one call may run several functions, and it observes each for itself */
     bool is_post;     /* a plain post in a box */
     bool leads_job;   /* what it submits is accepted work, and it waits for that to get room */
 };
@@ -151,7 +156,8 @@ static inline void lw_task_init(struct lw_task *task, const struct lw_task_kind 
     task->lane = lane;
     lw_store(&task->origin, NULL, LW_RELAXED);
     lw_store(&task->deadline, LW_FOREVER, LW_RELAXED);
-    task->level = (uint8_t)level;
+    task->level = (unsigned)level & 7;
+    task->whose_context = LW_NO_CONTEXT;
     task->flags = lw_generation_now(lane ? lw_lane_domain(lane) : NULL);
 }
 
@@ -203,11 +209,70 @@ static inline struct lw_task *lw_task_subject(struct lw_task *task)
     return task->kind->subject ? task->kind->subject(task) : task;
 }
 
+/* task_context.c. A task with a context of its own starts its block, is at most LW_LARGEST_TASK,
+ * and is made in three steps: lw_task_alloc or lw_task_calloc, lw_task_init, lw_task_keep_context.
+ */
+
+enum { LW_LARGEST_TASK = LW_LARGE_BLOCK_SIZE - sizeof(lw_context *) };
+
+void *lw_task_alloc_with_context(enum lw_block_class size);
+void *lw_task_calloc(size_t size, const lw_context *context);
+void lw_task_take_context(struct lw_task *task, lw_context *context);
+lw_context *lw_task_find_context(const struct lw_task *task);
+/* size is LW_BLOCK_CLASSES after lw_task_calloc. It may run users' code. */
+void lw_task_free_with_context(struct lw_task *task, enum lw_block_class size);
+
+/* context may be NULL, here and below. */
+static inline void *lw_task_alloc(enum lw_block_class size, const lw_context *context)
+{
+    return lw_unlikely(context) ? lw_task_alloc_with_context(size) : lw_block_alloc(size);
+}
+
+static inline void lw_task_keep_context(struct lw_task *task, lw_context *context)
+{
+    if (lw_unlikely(context))
+        lw_task_take_context(task, context);
+}
+
+static inline bool lw_task_has_context(const struct lw_task *task)
+{
+    return lw_unlikely(task->whose_context != LW_NO_CONTEXT);
+}
+
+/* After lw_task_init, for a task that its subject outlives. */
+static inline void lw_task_borrow_context(struct lw_task *task, const struct lw_task *subject)
+{
+    if (lw_task_has_context(subject))
+        task->whose_context = LW_SUBJECTS_CONTEXT;
+}
+
+static inline lw_context *lw_task_context(const struct lw_task *task)
+{
+    return lw_task_has_context(task) ? lw_task_find_context(task) : NULL;
+}
+
+/* For work that is made now, and follows from that task. */
+static inline lw_context *lw_context_or_that_of(const struct lw_task *task)
+{
+    lw_context *current = lw_this_thread.role.context;
+    return lw_unlikely(current) ? current : lw_task_context(task);
+}
+
+/* After lw_task_alloc. It may run users' code, if the task has a context. */
+static inline void lw_task_free(struct lw_task *task, enum lw_block_class size)
+{
+    if (lw_task_has_context(task))
+        lw_task_free_with_context(task, size);
+    else
+        lw_block_free(task, size);
+}
+
 /* Makes this thread act for the task, but not as its function. */
 static inline void lw_role_take_on(const struct lw_task *task)
 {
     struct lw_role *role = &lw_this_thread.role;
     role->task = NULL;
+    role->context = lw_task_context(task);
     role->generation = task->flags & LW_TASK_GENERATION;
     if (task->lane)
         role->works_for = lw_task_domain(task);

@@ -28,6 +28,8 @@ void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation,
 void lw_item_end(lw_worker *worker, int error);
 /* Tells the watchdog of a function that is no item. */
 void lw_worker_show_function(lw_worker *worker, union lw_function fn);
+/* context may be NULL. Items begin in the one that is shown, so keep it alive until the next. */
+void lw_worker_show_context(lw_worker *worker, lw_context *context);
 
 enum lw_rivals {
     LW_NO_RIVALS,

@@ -2,6 +2,7 @@
 #ifndef LW_LANE_WORKER_STATE_H
 #define LW_LANE_WORKER_STATE_H
 
+#include "context/context.h"
 #include "lane/entry.h"
 
 #include <laneway/histogram.h>
@@ -13,6 +14,29 @@ enum lw_activity {
     LW_WORKER_IDLE,
     LW_WORKER_TAKING, /* may be inside a FIFO without the lane's lock */
     LW_WORKER_RUNNING
+};
+
+/* The running task's context. version is odd while there is one, and then covers the rest. */
+struct lw_shown_context {
+    LW_ATOMIC(uint64_t) version, id;
+    LW_ATOMIC(uint64_t) label[LW_LABEL_WORDS];
+};
+
+/* The period is in ticks: some microseconds. */
+enum { LW_ACCOUNTS = 512, LW_PROFILE_PERIOD = 1 << 14 };
+
+/* The time of one function under one label. See profile.c. */
+struct lw_account {
+    LW_ATOMIC(uint64_t) key; /* 0 while it is free */
+    LW_ATOMIC(uint64_t) function, ticks, longest;
+    LW_ATOMIC(uint64_t) label[LW_LABEL_WORDS];
+};
+
+struct lw_profile {
+    LW_ATOMIC(uint64_t) wanted_edition; /* written by a reset; the worker then starts afresh */
+    LW_ATOMIC(uint64_t) edition;
+    unsigned used;
+    struct lw_account accounts[LW_ACCOUNTS];
 };
 
 /* A worker's place in its lane. Threads come and go with reloads; the place, with its figures,
@@ -30,6 +54,7 @@ struct lw_worker {
     double ns_per_cycle;     /* 0 until it is needed */
     uint64_t drain_until;    /* the main lane's; 0 on any other */
     uint64_t item_weight;
+    lw_context *context; /* the one that is shown */
 
     /* Written by the worker, read by anyone. */
     LW_ATOMIC(int) activity;
@@ -40,6 +65,8 @@ struct lw_worker {
     LW_ATOMIC(struct lw_task *) task; /* the one being run, for shutdown to cancel */
     LW_ATOMIC(pid_t) tid;
     LW_ATOMIC(uint32_t) owed; /* anyone may collect it; see turn.c */
+
+    struct lw_shown_context shown;
 
     /* Seldom written. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(lw_worker *) next;
@@ -53,10 +80,12 @@ struct lw_worker {
     unsigned edition; /* under the lane's lock: of the settings that its thread was started with */
     int cpu;          /* under the lane's lock: where it is to be pinned; negative if nowhere */
     LW_ATOMIC(unsigned) waits;
+    LW_ATOMIC(uint64_t) seen_number, seen_at; /* by whoever looks: when a task was first seen */
 
     /* Written by the worker, in cycles. */
     LW_ATOMIC(uint64_t) wait_times[LW_HISTOGRAM_BUCKETS];
     LW_ATOMIC(uint64_t) run_times[LW_HISTOGRAM_BUCKETS];
+    struct lw_profile profile;
 };
 
 #endif

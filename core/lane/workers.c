@@ -154,6 +154,7 @@ static void serve_a_term(struct tenure *tenure)
         (struct lw_role){.worker = worker, .lane = lane, .works_for = lane->head.domain};
     lw_store(&worker->tid, lw_thread_id(), LW_RELAXED);
     call_hook(worker, lane->head.domain->hooks.on_start);
+    lw_this_thread.role.context = NULL;
     tenure->is_serving = true;
 
     for (struct assignment assignment = {0}; await_assignment(worker, &assignment);) {

@@ -21,7 +21,7 @@ struct flat_map {
     LW_ATOMIC(bool) has_had_stray;
 };
 
-_Static_assert(sizeof(struct flat_map) <= LW_LARGE_BLOCK_SIZE, "a flat_map fits its block");
+_Static_assert(sizeof(struct flat_map) <= LW_LARGEST_TASK, "a flat_map fits its block");
 
 static const struct lw_later_kind flat_map_kind;
 

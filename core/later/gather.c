@@ -157,9 +157,11 @@ static lw_later *gather_sources(const struct lw_later_kind *kind, lw_later *cons
     if (count > INT32_MAX || (count && !sources))
         return lw_later_failed(LW_INVALID, "the array is NULL, or has over 2,147,483,647 Laters");
     const lw_later *model = NULL; /* the first that has a runtime */
+    lw_context *context = NULL;
     for (size_t i = 0; i < count; i++) {
         if (!sources[i])
             return refuse_gather(LW_INVALID, "one of the Laters is NULL", sources, count);
+        context = context ? context : lw_context_or_that_of(&sources[i]->task);
         if (!model || !model->task.lane)
             model = sources[i];
     }
@@ -167,9 +169,10 @@ static lw_later *gather_sources(const struct lw_later_kind *kind, lw_later *cons
     if (gathered && !model)
         return lw_settled(lw_ok(gathered, free));
     struct lw_domain *domain = model ? lw_task_domain(&model->task) : NULL;
-    lw_later *later = gathered ? lw_later_new(kind, domain ? lw_domain_no_lane(domain) : NULL,
-                                              model->task.level, LW_HOLD)
-                               : NULL;
+    lw_later *later =
+        gathered ? lw_later_new_in(context, kind, domain ? lw_domain_no_lane(domain) : NULL,
+                                   model->task.level, LW_HOLD)
+                 : NULL;
     if (!later) {
         free(gathered);
         return refuse_gather(LW_NO_MEMORY, NULL, sources, count);

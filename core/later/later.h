@@ -243,6 +243,9 @@ void lw_later_init(lw_later *later, const struct lw_later_kind *kind, lw_lane *l
                    uint64_t state);
 /* NULL without memory. */
 lw_later *lw_later_new(const struct lw_later_kind *kind, lw_lane *lane, int level, uint64_t state);
+/* The same, with that context in place of the current one. */
+lw_later *lw_later_new_in(lw_context *context, const struct lw_later_kind *kind, lw_lane *lane,
+                          int level, uint64_t state);
 /* The same for a follower of source, on lane or on none. Its link is yet to subscribe. */
 lw_later *lw_follower_new(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,
                           uint64_t state);

@@ -34,12 +34,20 @@ void lw_later_init(lw_later *later, const struct lw_later_kind *kind, lw_lane *l
         lw_lane_ref(lane);
 }
 
+lw_later *lw_later_new_in(lw_context *context, const struct lw_later_kind *kind, lw_lane *lane,
+                          int level, uint64_t state)
+{
+    lw_later *later = lw_task_alloc(kind->size, context);
+    if (!later)
+        return NULL;
+    lw_later_init(later, kind, lane, level, state);
+    lw_task_keep_context(&later->task, context);
+    return later;
+}
+
 lw_later *lw_later_new(const struct lw_later_kind *kind, lw_lane *lane, int level, uint64_t state)
 {
-    lw_later *later = lw_block_alloc(kind->size);
-    if (later)
-        lw_later_init(later, kind, lane, level, state);
-    return later;
+    return lw_later_new_in(lw_this_thread.role.context, kind, lane, level, state);
 }
 
 /* While a follower has its input, that keeps their domain alive. So a chain takes one reference to
@@ -53,7 +61,8 @@ static bool rides_on(const lw_later *later, const lw_later *input)
 lw_later *lw_follower_new(const struct lw_later_kind *kind, lw_later *source, lw_lane *lane,
                           uint64_t state)
 {
-    lw_later *later = lw_block_alloc(kind->size);
+    lw_context *context = lw_context_or_that_of(&source->task);
+    lw_later *later = lw_task_alloc(kind->size, context);
     if (!later)
         return NULL;
     struct lw_task *leader = lw_job_leader();
@@ -61,6 +70,7 @@ lw_later *lw_follower_new(const struct lw_later_kind *kind, lw_later *source, lw
     if (!lane && neighbour)
         lane = lw_domain_no_lane(lw_lane_domain(neighbour));
     init_head(later, kind, lane, source->task.level, state + LW_HOLD);
+    lw_task_keep_context(&later->task, context);
     if (lane && !rides_on(later, source))
         lw_lane_ref(lane);
     if (leader)
@@ -75,13 +85,12 @@ void lw_later_unmake(lw_later *later)
     lw_lane *lane = later->task.lane;
     lw_job_leave(&later->task);
     const struct lw_later_kind *kind = lw_kind_of(later);
-    if (kind->size == LW_BLOCK_CLASSES) {
-        if (kind->destroy)
-            kind->destroy(later);
+    if (kind->size == LW_BLOCK_CLASSES && kind->destroy)
+        kind->destroy(later);
+    if (kind->size == LW_BLOCK_CLASSES && !lw_task_has_context(&later->task))
         free(later);
-    } else {
-        lw_block_free(later, kind->size);
-    }
+    else
+        lw_task_free(&later->task, kind->size);
     if (lane)
         lw_lane_unref(lane);
 }
@@ -174,7 +183,8 @@ void lw_later_destroy(lw_later *later, struct lw_worklist *list)
 {
     uint64_t state = lw_load(&later->state, LW_RELAXED);
     LW_CHECK(state & LW_PUBLISHED && !lw_holds_in(state));
-    if (lw_later_value_owner(later) == later || has_unobserved_failure(later, state))
+    if (lw_later_value_owner(later) == later || has_unobserved_failure(later, state) ||
+        lw_task_has_context(&later->task))
         lw_worklist_add_call(list, &later->task.step, destroy_now);
     else
         destroy_now(&later->task.step, list);

@@ -1,14 +1,14 @@
 #include "later/scope.h"
 
-#include <stdlib.h>
-
 void *lw_scope_new(const struct lw_later_kind *kind, size_t size, lw_lane *lane, int level,
                    void *arg, lw_free_fn free_arg)
 {
-    struct lw_scope *scope = calloc(1, size);
+    lw_context *context = lw_this_thread.role.context;
+    struct lw_scope *scope = lw_task_calloc(size, context);
     if (!scope)
         return NULL;
     lw_later_init(&scope->later, kind, lane, level, LW_OWNED | LW_STARTED);
+    lw_task_keep_context(&scope->later.task, context);
     lw_job_begin(&scope->later.task);
     scope->later.arg = arg;
     scope->later.free_arg = free_arg;

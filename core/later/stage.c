@@ -171,7 +171,7 @@ lw_later *lw_with_priority(lw_later *source, lw_priority priority)
         lw_stage_new(&priority_kind, source, NULL, (union lw_function){0}, NULL, NULL, &failure);
     if (!stage)
         return failure;
-    stage->task.level = (uint8_t)lw_level_of(priority);
+    stage->task.level = (unsigned)lw_level_of(priority) & 7;
     return lw_stage_subscribe(stage);
 }
 

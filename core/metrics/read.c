@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "lane/inspect.h"
 #include "lane/lane.h"
+#include "lane/profile.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
@@ -161,6 +162,7 @@ static lw_status reset_baselines(struct baselines *baselines, lw_runtime *runtim
         lw_lane_read_times(baseline->lane, true, &baseline->waits);
         lw_lane_read_times(baseline->lane, false, &baseline->runs);
         lw_lane_time_every_task_again(baseline->lane);
+        lw_lane_forget_time_spent(baseline->lane);
     }
     baselines->of_runtime = lw_runtime_totals(runtime);
     return LW_OK;

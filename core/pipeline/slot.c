@@ -1,5 +1,6 @@
 /* A slot's way round its pipeline. */
 #include "lane/lane.h"
+#include "lane/observe.h"
 #include "lane/worker.h"
 #include "pipeline/state.h"
 
@@ -37,6 +38,7 @@ static void aim_slot(struct slot *slot, lw_lane *lane)
     lw_job_leave(&slot->task);
     lw_task_init(&slot->task, &slot_kind, lane ? lane : lw_domain_no_lane(lw_task_domain(own)),
                  own->level);
+    lw_task_borrow_context(&slot->task, own);
     lw_task_set_generation(&slot->task, 0);
     lw_job_inherit(&slot->task, own, false);
     slot->task.fn = function_ahead(slot);
@@ -260,16 +262,37 @@ static bool is_to_call(struct slot *slot)
     return false;
 }
 
+static inline lw_result call_ahead(struct slot *slot)
+{
+    void *arg = lw_later_arg(lw_scope_later(&slot->pipeline->scope));
+    return slot->stage == AT_SOURCE ? slot->pipeline->next(arg)
+                                    : gate_ahead(slot)->stage.fn(slot->item.value, arg);
+}
+
+/* Only the first step of a call has waited. */
+__attribute__((noinline)) static lw_result call_ahead_observed(struct slot *slot)
+{
+    struct lw_task *task = &slot->task;
+    lw_lane *lane = lane_ahead(slot) ? lane_ahead(slot) : lw_domain_no_lane(lw_task_domain(task));
+    bool begins_job = task->time && task->flags & LW_TASK_BEGINS_JOB;
+    __attribute__((cleanup(lw_observe_end))) struct lw_run run;
+    lw_observe_start(&run, lane, function_ahead(slot), task->level,
+                     begins_job ? LW_EVENT_BEGINS_JOB : 0, task->time);
+    task->time = 0;
+    lw_result result = call_ahead(slot);
+    run.event.error = result.error;
+    return result;
+}
+
 /* Calls the source or one stage, and moves the slot past it. Returns the error, if it failed. */
 static int take_one_step(struct slot *slot, struct lw_worklist *list)
 {
-    void *arg = lw_later_arg(lw_scope_later(&slot->pipeline->scope));
     bool is_at_source = slot->stage == AT_SOURCE;
     lw_result result = {0};
     if (is_to_call(slot)) {
-        result = is_at_source ? slot->pipeline->next(arg)
-                              : gate_ahead(slot)->stage.fn(slot->item.value, arg);
-        if (lw_domain_is_forked(lw_task_domain(&slot->task)))
+        struct lw_domain *domain = lw_lane_domain(slot->task.lane);
+        result = lw_domain_is_observed(domain) ? call_ahead_observed(slot) : call_ahead(slot);
+        if (lw_domain_is_forked(domain))
             return result.error;
         keep_result(slot, result, list);
     }
@@ -406,7 +429,8 @@ static const struct lw_task_kind slot_kind = {.readiness = slot_readiness,
                                               .finish = finish_slot,
                                               .drop = drop_slot,
                                               .subject = pipeline_of_slot,
-                                              .take_input = take_item};
+                                              .take_input = take_item,
+                                              .has_steps = true};
 
 void lw_pipeline_start(struct pipeline *pipeline)
 {

@@ -118,6 +118,7 @@ static struct main_turn begin_main_turn(lw_runtime *runtime, lw_worker *worker)
     struct lw_thread *thread = &lw_this_thread;
     struct main_turn turn = {runtime, worker, thread->role, thread->own_function};
     thread->role.task = NULL;
+    thread->role.context = NULL;
     thread->role.generation = 0;
     thread->own_function = 0;
     lw_work_for(runtime);

@@ -153,7 +153,7 @@ struct timeout {
     struct lw_task alarm; /* its deadline is when it is due, for any thread to read */
 };
 
-_Static_assert(sizeof(struct timeout) <= LW_LARGE_BLOCK_SIZE, "a timeout fits its block");
+_Static_assert(sizeof(struct timeout) <= LW_LARGEST_TASK, "a timeout fits its block");
 
 static struct lw_task *alarm_of(lw_later *later)
 {

@@ -5,6 +5,7 @@
 #include <laneway/clock.h>
 #include <laneway/command.h>
 #include <laneway/config.h>
+#include <laneway/context.h>
 #include <laneway/foreign.h>
 #include <laneway/group.h>
 #include <laneway/lane.h>
@@ -18,5 +19,6 @@
 #include <laneway/strand.h>
 #include <laneway/tickable.h>
 #include <laneway/timer.h>
+#include <laneway/trace.h>
 
 #endif

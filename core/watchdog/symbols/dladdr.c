@@ -21,7 +21,7 @@ void lw_symbols_print_function(struct lw_symbols *symbols, uintptr_t address, FI
     if (!dladdr((void *)address, &place))
         (void)fprintf(out, "%#" PRIxPTR, address);
     else if (place.dli_sname)
-        (void)fputs(place.dli_sname, out);
+        lw_symbol_print(place.dli_sname, out);
     else
         (void)fprintf(out, "%s+%#" PRIxPTR, place.dli_fname, address - (uintptr_t)place.dli_fbase);
 }

@@ -128,7 +128,7 @@ void lw_symbols_print_function(struct lw_symbols *symbols, uintptr_t address, FI
     }
     const char *name = dwfl_module_addrname(module, address);
     if (name) {
-        (void)fputs(name, out);
+        lw_symbol_print(name, out);
         return;
     }
     Dwarf_Addr base = 0;

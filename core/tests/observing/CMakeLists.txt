@@ -1,0 +1,8 @@
+pkg_check_modules(YAJL IMPORTED_TARGET yajl>=2.1)
+if(YAJL_FOUND)
+  laneway_test(trace_test trace_events.c reading.c)
+  target_link_libraries(trace_test PRIVATE laneway_test_support PkgConfig::YAJL)
+  set_target_properties(trace_test PROPERTIES ENABLE_EXPORTS ON)
+else()
+  message(STATUS "No yajl: traces will not be tested")
+endif()

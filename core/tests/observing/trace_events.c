@@ -1,0 +1,245 @@
+/* What a trace says. */
+#include "reading.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static lw_later *submit_as(const char *label, lw_lane *lane, lw_task_fn run, void *arg)
+{
+    use_label(label, 0);
+    lw_later *later = lw_submit(lane, LW_NORMAL, run, arg, NULL);
+    use_label(NULL, 0);
+    return later;
+}
+
+PAIR_TEST(each_post_is_one_event_with_its_function_lane_and_priority)
+{
+    static const char *const names[] = {"CRITICAL", "HIGH", "NORMAL", "LOW", "IDLE"};
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    FILE *file = start_trace(rig.runtime);
+    for (lw_priority priority = LW_IDLE; priority <= LW_CRITICAL; priority++)
+        assert_ok(lw_post(rig.lane, priority, do_nothing, NULL, NULL));
+    advance_clock(LW_SECONDS(3));
+    gate_open(&gate);
+    wait_until_idle(rig.lane);
+    yajl_val trace = stop_trace(rig.runtime, file);
+
+    assert_int_equal(count_events(trace, "task", NULL), COUNT_OF(names));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        yajl_val event = nth_event(trace, "X", "do_nothing", i);
+        assert_string_equal(text_of(event, "priority"), names[i]);
+        assert_string_equal(text_of(event, "lane"), "work");
+        assert_true(flag_of(event, "begins_job"));
+        assert_true(number_of(event, "wait_us") >= 2.9e6);
+        assert_true(number_of(event, "wait_us") <= number_of(event, "ts"));
+    }
+    yajl_val name = the_event(trace, "M", "thread_name");
+    assert_true(number_of(name, "tid") == number_of(nth_event(trace, "X", NULL, 0), "tid"));
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(no_task_is_sampled_away_after_or_during_a_burst)
+{
+    enum { TASKS = 3000, BATCH = 100 };
+    static void *const args[BATCH];
+    struct rig rig = open_rig(1, 4096, LW_BLOCK);
+    for (size_t i = 0; i < 20000; i += BATCH)
+        assert_ok(lw_post_batch(rig.lane, LW_NORMAL, do_nothing, args, BATCH, NULL, NULL));
+    wait_until_idle(rig.lane);
+    FILE *file = start_trace(rig.runtime);
+    for (size_t i = 0; i < TASKS; i += BATCH)
+        assert_ok(lw_post_batch(rig.lane, LW_HIGH, do_nothing, args, BATCH, NULL, NULL));
+    for (size_t i = 0; i < TASKS; i++)
+        assert_ok(lw_post(rig.lane, LW_HIGH, do_nothing, NULL, NULL));
+    wait_until_idle(rig.lane);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    assert_int_equal(count_events(trace, "task", "do_nothing"), 2 * TASKS);
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static bool lies_within(yajl_val point, yajl_val task)
+{
+    double since = number_of(point, "ts") - number_of(task, "ts");
+    return number_of(point, "tid") == number_of(task, "tid") && since >= 0 &&
+           since <= number_of(task, "dur") + 0.0005;
+}
+
+TEST(arrows_follow_a_chain_from_lane_to_lane)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    FILE *file = start_trace(rig.runtime);
+    struct gate gate = {0};
+    lw_later *chain =
+        lw_map(lw_submit(rig.lane, LW_NORMAL, gate_task, &gate, NULL), rig.other, add, NULL, NULL);
+    gate_open(&gate);
+    assert_ok(finish(chain));
+    yajl_val trace = stop_trace(rig.runtime, file);
+    yajl_val from = the_event(trace, "s", NULL);
+    yajl_val to = the_event(trace, "f", NULL);
+    assert_true(number_of(from, "id") == number_of(to, "id"));
+    assert_true(lies_within(from, the_event(trace, "task", "gate_task")));
+    assert_true(lies_within(to, the_event(trace, "task", "add")));
+    assert_false(flag_of(the_event(trace, "task", "add"), "begins_job"));
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(refusals_drops_and_evictions_are_events)
+{
+    static const struct {
+        lw_policy policy;
+        const char *kind, *priority;
+    } cases[] = {{LW_REJECT, "refused", "HIGH"},
+                 {LW_DROP_NEWEST, "dropped", "HIGH"},
+                 {LW_DROP_LOWEST, "dropped", "LOW"}};
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        const char *label = i % 2 ? "request" : NULL;
+        struct rig rig = open_rig(1, 1, cases[i / 2].policy);
+        struct gate gate = {0};
+        hold_workers(rig.lane, &gate, 1);
+        FILE *file = start_trace(rig.runtime);
+        use_label(label, 0);
+        assert_ok(lw_post(rig.lane, LW_LOW, do_nothing, NULL, NULL));
+        assert_status(lw_post(rig.lane, LW_HIGH, do_nothing, NULL, NULL),
+                      i / 2 ? LW_OK : LW_REJECTED);
+        use_label(NULL, 0);
+        gate_open(&gate);
+        wait_until_idle(rig.lane);
+        yajl_val trace = stop_trace(rig.runtime, file);
+        yajl_val event = the_event(trace, cases[i / 2].kind, label ? label : "do_nothing");
+        assert_string_equal(text_of(event, "priority"), cases[i / 2].priority);
+        assert_int_equal(count_events(trace, "task", NULL), 1);
+        yajl_tree_free(trace);
+        close_runtime(rig.runtime, LW_OK);
+    }
+}
+
+TEST(a_task_that_its_caller_runs_is_marked)
+{
+    struct rig rig = open_rig(1, 1, LW_CALLER_RUNS);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
+    FILE *file = start_trace(rig.runtime);
+    assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
+    assert_int_equal(finish(lw_submit(rig.lane, LW_NORMAL, fail_with, as_pointer(7), NULL)), 7);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    assert_true(flag_of(the_event(trace, "task", "do_nothing"), "on_caller"));
+    assert_true(flag_of(the_event(trace, "task", "fail_with"), "on_caller"));
+    assert_true(number_of(the_event(trace, "task", "fail_with"), "error") == 7);
+    assert_string_equal(text_of(the_event(trace, "running", "gate_pass"), "lane"), "work");
+    yajl_tree_free(trace);
+    gate_open(&gate);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_result post_two_members(void *group)
+{
+    assert_ok(lw_group_post(group, give, NULL, NULL));
+    assert_ok(lw_group_post(group, give, NULL, NULL));
+    return lw_ok(NULL, NULL);
+}
+
+static lw_result count_down(void *left)
+{
+    return lw_ok(as_pointer((*(uintptr_t *)left)--), NULL);
+}
+
+TEST(strands_groups_and_pipelines_have_an_event_for_each_function_that_runs)
+{
+    struct rig rig = open_rig(2, 256, LW_BLOCK);
+    FILE *file = start_trace(rig.runtime);
+    lw_lane *strand = lw_strand_new(rig.lane, 1);
+    for (int i = 0; i < 100; i++) {
+        assert_ok(lw_post(strand, LW_NORMAL, do_nothing, NULL, NULL));
+        if (i % 25 == 0)
+            wait_until_idle(rig.lane);
+    }
+    lw_strand_close(strand);
+
+    lw_group *group = lw_group_new(rig.lane, LW_NORMAL);
+    assert_ok(lw_group_post(group, post_two_members, group, NULL));
+    assert_ok(finish(lw_group_close(group)));
+
+    uintptr_t left = 10;
+    const lw_stage stages[] = {{rig.lane, add, false}, {NULL, add, true}, {rig.other, add, true}};
+    assert_ok(finish(lw_pipeline(rig.lane, count_down, stages, 3, 4, &left, NULL)));
+    wait_until_idle(rig.lane);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    assert_int_equal(count_events(trace, "task", "do_nothing"), 100);
+    assert_int_equal(count_events(trace, "task", "give"), 2);
+    assert_true(flag_of(nth_event(trace, "task", "give", 0), "member"));
+    assert_int_equal(count_events(trace, "task", "add"), 30);
+    assert_int_equal(count_events(trace, "task", NULL), 100 + 3 + 30 + 11);
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_result nap(void *arg)
+{
+    sleep_for(LW_MS(20));
+    return lw_ok(arg, NULL);
+}
+
+TEST(a_task_that_sleeps_says_how_little_cpu_it_used)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    FILE *file = start_trace(rig.runtime);
+    assert_ok(finish(submit_as("nap", rig.lane, nap, NULL)));
+    yajl_val trace = stop_trace(rig.runtime, file);
+    yajl_val event = the_event(trace, "task", "nap");
+    assert_true(number_of(event, "dur") - number_of(event, "cpu_us") >= 10000);
+    assert_false(flag_of(event, "preempted"));
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(any_label_stays_text)
+{
+    static const char *const labels[][2] = {
+        {"\"},{\"ph\":\"X\"}\\", NULL},
+        {"a\nb\t\x1b[2J\x7f\xe2\x80\xa8", NULL},
+        {"%s%n </script> =1+1 \xf0\x9f\x9a\x80", NULL},
+        {"\xff\xc0\xaf cut \xe2\x82",
+         "\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd cut \xef\xbf\xbd\xef\xbf\xbd"},
+        {"\xed\xa0\x80", "\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd"},
+        {"0123456789012345678901234567890123456789012345678901234567890\xe2\x82\xac",
+         "0123456789012345678901234567890123456789012345678901234567890"},
+        {"", "give"}};
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    FILE *file = start_trace(rig.runtime);
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        use_label(labels[i][0], UINT64_MAX);
+        assert_ok(finish(lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL)));
+    }
+    use_label(NULL, 0);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        yajl_val event = the_event(trace, "task", labels[i][1] ? labels[i][1] : labels[i][0]);
+        assert_string_equal(text_of(event, "id"), "18446744073709551615");
+        assert_string_equal(text_of(event, "function"), "give");
+    }
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(depth_is_a_counter)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    FILE *file = start_trace(rig.runtime);
+    for (int i = 0; i < 5; i++)
+        assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
+    yajl_val trace = stop_trace(rig.runtime, file);
+    size_t last = count_events(trace, "C", "work depth") - 1;
+    assert_true(number_of(nth_event(trace, "C", "work depth", last), "depth") == 5);
+    assert_true(number_of(the_event(trace, "C", "other depth"), "depth") == 0);
+    yajl_tree_free(trace);
+    gate_open(&gate);
+    close_runtime(rig.runtime, LW_OK);
+}

@@ -1,0 +1,286 @@
+#include "trace/recorder.h"
+
+#include <laneway/clock.h>
+#include <laneway/memory.h>
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <time.h>
+
+enum { CELLS = 1 << 14 };
+
+/* The thread's CPU clock takes a system call. So it is not read for a run, or a gap between runs,
+ * that is too brief to have held a sleep; and then only now and then, to keep errors small. */
+#define BRIEF_NS LW_US(10)
+#define STALE_NS LW_US(500)
+/* Time off the CPU, below which the clocks may just differ. */
+#define NOISE_NS LW_US(2)
+
+/* An event with a context is followed by its label, and that of a new thread by its name. */
+union cell {
+    struct lw_event event;
+    union lw_label label;
+};
+
+_Static_assert(sizeof(union cell) == 64, "an event fills a cache line");
+
+struct lw_ring {
+    /* The thread's own. */
+    uint64_t room_ends;
+    pid_t thread;
+    unsigned runs; /* begun and not ended */
+    uint64_t last_started, last_ended;
+    struct lw_usage usage;
+    LW_ATOMIC(uint64_t) written, lost;
+
+    /* The writer's. */
+    alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) taken;
+    uint64_t lost_seen;
+    struct lw_trace_thread source;
+
+    alignas(LW_CACHE_LINE) union cell cells[CELLS];
+};
+
+static struct lw_rings *rings_of(struct lw_recorder *recorder)
+{
+    return LW_CONTAINER(recorder, struct lw_rings, recorder);
+}
+
+static struct lw_ring *ring_at(struct lw_rings *rings, unsigned number)
+{
+    /* Acquire: pairs with add_ring(). Unmodelled: no check records a trace. */
+    return lw_load(&rings->rings[number], LW_ACQUIRE);
+}
+
+/* On a task's thread */
+
+static inline bool put_event(struct lw_ring *ring, const struct lw_event *event,
+                             const union lw_label *label)
+{
+    uint64_t written = lw_load(&ring->written, LW_RELAXED);
+    uint64_t end = written + 1 + (label != NULL);
+    if (lw_unlikely(end > ring->room_ends)) {
+        /* Acquire: pairs with drain_ring(), which has done with those cells. Unmodelled: no check
+         * records a trace. */
+        ring->room_ends = lw_load(&ring->taken, LW_ACQUIRE) + CELLS;
+        if (end > ring->room_ends)
+            return false;
+    }
+    ring->cells[written % CELLS].event = *event;
+    if (label)
+        ring->cells[(written + 1) % CELLS].label = *label;
+    /* The writer's core has had these lines since we last wrote them. */
+    __builtin_prefetch(&ring->cells[(end + 4) % CELLS], 1);
+    /* Release: pairs with drain_ring(). Unmodelled: as above. */
+    lw_store(&ring->written, end, LW_RELEASE);
+    return true;
+}
+
+static inline bool put_or_lose(struct lw_ring *ring, struct lw_event *event,
+                               const lw_context *context)
+{
+    if (context) {
+        event->flags |= LW_EVENT_HAS_CONTEXT;
+        event->id = context->id;
+    }
+    bool is_put = put_event(ring, event, context ? &context->shown : NULL);
+    if (lw_unlikely(!is_put))
+        lw_store(&ring->lost, lw_load(&ring->lost, LW_RELAXED) + 1, LW_RELAXED);
+    return is_put;
+}
+
+static struct lw_ring *add_ring(struct lw_rings *rings, unsigned number)
+{
+    struct lw_ring *ring = lw_pages_alloc(sizeof *ring);
+    if (!ring)
+        return NULL;
+    /* Release: pairs with ring_at(). Unmodelled: as there. */
+    lw_store(&rings->rings[number], ring, LW_RELEASE);
+    unsigned count = lw_load(&rings->count, LW_RELAXED);
+    while (count <= number && !lw_cas(&rings->count, &count, number + 1, LW_RELAXED, LW_RELAXED))
+        ;
+    return ring;
+}
+
+static bool move_in(struct lw_ring *ring)
+{
+    if (!lw_this_thread.traced_id)
+        lw_this_thread.traced_id = lw_thread_id();
+    union lw_label name = {0};
+    (void)prctl(PR_GET_NAME, name.text);
+    struct lw_event event = {.type = LW_EVENT_NEW_THREAD, .id = (uint64_t)lw_this_thread.traced_id};
+    if (!put_event(ring, &event, &name))
+        return false;
+    ring->thread = lw_this_thread.traced_id;
+    ring->last_ended = 0;
+    ring->usage = (struct lw_usage){0};
+    return true;
+}
+
+__attribute__((noinline)) static struct lw_ring *claim_ring(struct lw_rings *rings)
+{
+    if (!lw_this_thread.poster && !lw_domain_is_forked(rings->domain))
+        lw_process_list_thread();
+    const struct lw_poster *poster = lw_this_thread.poster;
+    struct lw_ring *ring = poster ? ring_at(rings, poster->number) : NULL;
+    if (poster && !ring)
+        ring = add_ring(rings, poster->number);
+    if (ring && move_in(ring))
+        return ring;
+    lw_fetch_add(&rings->lost_without_ring, 1, LW_RELAXED);
+    return NULL;
+}
+
+/* NULL unless this thread has moved in. */
+static inline struct lw_ring *own_ring(struct lw_rings *rings)
+{
+    const struct lw_poster *poster = lw_this_thread.poster;
+    struct lw_ring *ring = poster ? ring_at(rings, poster->number) : NULL;
+    return ring && ring->thread && ring->thread == lw_this_thread.traced_id ? ring : NULL;
+}
+
+/* NULL if the event is lost, which is then counted. */
+static inline struct lw_ring *ring_for_event(struct lw_rings *rings)
+{
+    struct lw_ring *ring = own_ring(rings);
+    return lw_likely(ring) ? ring : claim_ring(rings);
+}
+
+static uint64_t ns_off_cpu(const struct lw_rings *rings, struct lw_usage from, struct lw_usage to)
+{
+    double off = (double)(int64_t)(to.ticks - from.ticks) * rings->ns_per_tick -
+                 (double)(to.cpu_ns - from.cpu_ns);
+    return off >= (double)NOISE_NS ? (uint64_t)off : 0;
+}
+
+/* Neither call can fail for the calling thread. */
+static void read_usage(const struct lw_rings *rings, struct lw_ring *ring)
+{
+    struct timespec cpu = {0};
+    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
+    struct lw_usage now = {lw_ticks(), LW_SECONDS(1) * (uint64_t)cpu.tv_sec + (uint64_t)cpu.tv_nsec,
+                           ring->usage.sleeps};
+    struct rusage counts;
+    if (ns_off_cpu(rings, ring->usage, now) && getrusage(RUSAGE_THREAD, &counts) == 0)
+        now.sleeps = (uint64_t)counts.ru_nvcsw;
+    ring->usage = now;
+}
+
+static void begin_run(struct lw_recorder *recorder, struct lw_run *run)
+{
+    struct lw_rings *rings = rings_of(recorder);
+    struct lw_ring *ring = run->buffer = ring_for_event(rings);
+    if (lw_unlikely(!ring))
+        return;
+    if (lw_unlikely(run->event.started - ring->last_ended > rings->brief_ticks ||
+                    run->event.started - ring->usage.ticks > rings->stale_ticks)) {
+        read_usage(rings, ring);
+        run->event.started = lw_ticks();
+    }
+    ring->runs++;
+    run->usage = ring->usage;
+}
+
+static void add_cpu_time(const struct lw_rings *rings, struct lw_ring *ring, struct lw_run *run)
+{
+    struct lw_event *event = &run->event;
+    read_usage(rings, ring);
+    uint64_t off = ns_off_cpu(rings, run->usage, ring->usage);
+    if (!off)
+        return;
+    uint64_t ran = (uint64_t)((double)(event->ended - event->started) * rings->ns_per_tick);
+    event->cpu_ns = ran > off ? ran - off : 0;
+    event->flags |= LW_EVENT_HAS_CPU_TIME;
+    if (ring->usage.sleeps == run->usage.sleeps)
+        event->flags |= LW_EVENT_WAS_PREEMPTED;
+}
+
+static void end_run(struct lw_recorder *recorder, struct lw_run *run)
+{
+    struct lw_rings *rings = rings_of(recorder);
+    struct lw_ring *ring = run->buffer;
+    if (lw_unlikely(!ring))
+        return;
+    if (lw_unlikely((int64_t)(run->event.ended - run->event.started) > (int64_t)rings->brief_ticks))
+        add_cpu_time(rings, ring, run);
+    ring->runs--;
+    ring->last_started = run->event.started;
+    ring->last_ended = run->event.ended;
+    (void)put_or_lose(ring, &run->event, run->context);
+}
+
+static void note_event(struct lw_recorder *recorder, struct lw_event *event,
+                       const lw_context *context)
+{
+    struct lw_ring *ring = ring_for_event(rings_of(recorder));
+    if (ring)
+        (void)put_or_lose(ring, event, context);
+}
+
+/* A stage is sent on just after its source has ended, but its arrow must start inside that. */
+static bool hand_on(struct lw_recorder *recorder, uint64_t arrived)
+{
+    struct lw_ring *ring = own_ring(rings_of(recorder));
+    if (!ring || (!ring->runs && !(lw_this_thread.own_function && ring->last_ended)))
+        return false;
+    uint64_t from =
+        ring->runs ? arrived : ring->last_ended - (ring->last_ended - ring->last_started) / 16;
+    /* An arrow that finds no room is left out, and is no loss to a replay. */
+    return put_event(
+        ring, &(struct lw_event){.type = LW_EVENT_HANDED_ON, .arrived = arrived, .started = from},
+        NULL);
+}
+
+void lw_rings_init(struct lw_rings *rings, struct lw_domain *domain)
+{
+    rings->recorder = (struct lw_recorder){begin_run, end_run, note_event, hand_on};
+    rings->domain = domain;
+    rings->ns_per_tick = lw_ns_per_tick();
+    rings->brief_ticks = (uint64_t)((double)BRIEF_NS / rings->ns_per_tick);
+    rings->stale_ticks = (uint64_t)((double)STALE_NS / rings->ns_per_tick);
+}
+
+void lw_rings_free(struct lw_rings *rings)
+{
+    for (unsigned number = 0; number < lw_load(&rings->count, LW_RELAXED); number++)
+        lw_pages_free(ring_at(rings, number), sizeof(struct lw_ring));
+}
+
+/* On the writer's thread */
+
+static void drain_ring(struct lw_ring *ring, lw_event_taker take, void *arg,
+                       struct lw_harvest *harvest)
+{
+    uint64_t taken = lw_load(&ring->taken, LW_RELAXED);
+    /* Acquire: pairs with put_event(). Unmodelled: as there. */
+    uint64_t written = lw_load(&ring->written, LW_ACQUIRE);
+    harvest->is_behind |= written - taken > CELLS / 4;
+    ring->source.is_named &= take != NULL;
+    for (unsigned count = 1; taken != written; count++) {
+        const struct lw_event *event = &ring->cells[taken++ % CELLS].event;
+        bool is_new_thread = event->type == LW_EVENT_NEW_THREAD;
+        const union lw_label *label = is_new_thread || event->flags & LW_EVENT_HAS_CONTEXT
+                                          ? &ring->cells[taken++ % CELLS].label
+                                          : NULL;
+        if (is_new_thread)
+            ring->source = (struct lw_trace_thread){.id = (pid_t)event->id, .name = *label};
+        else if (take)
+            take(event, label, &ring->source, arg);
+        /* Release: pairs with put_event(). Unmodelled: as there. Seldom, since a thread whose ring
+         * is full reads this line with every event. */
+        if (taken == written || count % 256 == 0)
+            lw_store(&ring->taken, taken, LW_RELEASE);
+    }
+    uint64_t lost = lw_load(&ring->lost, LW_RELAXED);
+    harvest->lost += lost - ring->lost_seen;
+    ring->lost_seen = lost;
+}
+
+struct lw_harvest lw_rings_drain(struct lw_rings *rings, lw_event_taker take, void *arg)
+{
+    struct lw_harvest harvest = {.lost = lw_exchange(&rings->lost_without_ring, 0, LW_RELAXED)};
+    for (unsigned number = 0; number < lw_load(&rings->count, LW_RELAXED); number++)
+        if (ring_at(rings, number))
+            drain_ring(ring_at(rings, number), take, arg, &harvest);
+    return harvest;
+}
