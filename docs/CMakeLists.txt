@@ -1,11 +1,12 @@
 # Each example checks its own results.
 add_custom_target(examples)
-foreach(example hello server service quicksort walk)
+foreach(example hello server service quicksort traffic walk)
   add_executable(example_${example} examples/${example}.c)
   target_link_libraries(example_${example} PRIVATE laneway::laneway)
   add_dependencies(examples example_${example})
 endforeach()
 target_sources(example_service PRIVATE examples/service_client.c)
+target_link_libraries(example_traffic PRIVATE m)
 
 add_test(NAME example_hello COMMAND example_hello)
 set_tests_properties(example_hello PROPERTIES PASS_REGULAR_EXPRESSION "^hello, WORLD\n$")
@@ -48,6 +49,12 @@ if(LANEWAY_PYTHON AND NOT LANEWAY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
            COMMAND ${LANEWAY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/examples/tasks.py $<TARGET_FILE:laneway>)
   set_tests_properties(example_tasks_in_python PROPERTIES PASS_REGULAR_EXPRESSION
                        "^42\na stage raised ValueError\n0 objects are still held\n$")
+endif()
+
+if(LANEWAY_PYTHON AND TARGET harness AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME examples_are_recorded_and_replayed
+           COMMAND ${LANEWAY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/examples/tests/replay
+                   $<TARGET_FILE:harness> $<TARGET_FILE:example_service> $<TARGET_FILE:example_traffic>)
 endif()
 
 if(NOT LANEWAY_PYTHON)

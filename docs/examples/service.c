@@ -1,8 +1,10 @@
-/* service [LOAD [even|uneven|chained [SECONDS [CONNECTIONS]]]]: an epoll service on the default
- * configuration. Each connection has a strand of "compute", so its requests run in order, each
- * under its own timeout. What cannot be done in time is answered with an error, and costs little.
+/* service [LOAD [even|uneven|chained [SECONDS [CONNECTIONS [TRACE]]]]]: an epoll service on the
+ * default configuration. Each connection has a strand of "compute", so its requests run in order,
+ * each under its own timeout. What cannot be done in time is answered with an error, and costs
+ * little.
  *
- * It listens on the loopback interface, and brings a client that offers LOAD times its capacity. */
+ * It listens on the loopback interface, and brings a client that offers LOAD times its capacity.
+ * Given the name of a TRACE, it records its tasks there. */
 #include "service.h"
 
 #include <errno.h>
@@ -238,7 +240,7 @@ static struct client client_from(int argc, char **argv)
                             .connections = argc > 4 ? (unsigned)strtoul(argv[4], NULL, 10) : 16};
     require(client.load > 0 && client.seconds > 0 && client.connections > 0 &&
                 (client.is_uneven || client.is_chained || strcmp(shape, "even") == 0),
-            "usage: service [LOAD [even|uneven|chained [SECONDS [CONNECTIONS]]]]");
+            "usage: service [LOAD [even|uneven|chained [SECONDS [CONNECTIONS [TRACE]]]]]");
     return client;
 }
 
@@ -255,6 +257,9 @@ int main(int argc, char **argv)
     require(events >= 0, "epoll_create1");
     int listener = listen_on_loopback(&client.server);
 
+    FILE *trace = argc > 5 ? fopen(argv[5], "w") : NULL;
+    require(argc <= 5 || (trace && lw_trace_start(runtime, trace) == LW_OK), "starting the trace");
+
     pthread_t thread;
     require(pthread_create(&thread, NULL, run_client, &client) == 0, "starting the client");
     run_loop(runtime, listener, client.connections);
@@ -264,6 +269,7 @@ int main(int argc, char **argv)
 
     lw_lane_metrics counted;
     require(lw_shutdown(runtime) == LW_OK, "shutting down");
+    require(!trace || (lw_trace_stop(runtime) == LW_OK && fclose(trace) == 0), "writing the trace");
     require(
         lw_lane_read_metrics(compute_lane, &counted) == LW_OK && counted.pending == 0 &&
             counted.rejected == client.rejected &&
