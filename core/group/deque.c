@@ -15,8 +15,10 @@ struct lw_member_ring *lw_deque_grow(struct lw_deque *deque)
     ring->outgrown = old;
     ring->mask = cells - 1;
     int64_t end = lw_load(&deque->end, LW_RELAXED);
-    for (int64_t i = lw_load(&deque->oldest, LW_RELAXED); old && i < end; i++)
-        lw_cell_write(&ring->cells[i & ring->mask], lw_cell_read(&old->cells[i & old->mask]));
+    for (int64_t i = lw_load(&deque->oldest, LW_RELAXED); old && i < end; i++) {
+        struct lw_member member = lw_cell_read(&old->cells[i & old->mask]);
+        lw_cell_write(&ring->cells[i & ring->mask], &member);
+    }
     /* Release: pairs with lw_deque_steal(). Unmodelled: a thief so seldom meets a ring that has
      * just grown that the checks do not always find its loss. */
     lw_store(&deque->ring, ring, LW_RELEASE);

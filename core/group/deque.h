@@ -41,12 +41,12 @@ struct lw_member_ring *lw_deque_grow(struct lw_deque *deque);
 bool lw_deque_steal(struct lw_deque *deque, uintptr_t latest, struct lw_member *member);
 void lw_deque_free(struct lw_deque *deque);
 
-static inline void lw_cell_write(struct lw_member_cell *cell, struct lw_member member)
+static inline void lw_cell_write(struct lw_member_cell *cell, const struct lw_member *member)
 {
-    lw_store(&cell->run, member.run, LW_RELAXED);
-    lw_store(&cell->arg, member.arg, LW_RELAXED);
-    lw_store(&cell->free_arg, member.free_arg, LW_RELAXED);
-    lw_store(&cell->generation, member.generation, LW_RELAXED);
+    lw_store(&cell->run, member->run, LW_RELAXED);
+    lw_store(&cell->arg, member->arg, LW_RELAXED);
+    lw_store(&cell->free_arg, member->free_arg, LW_RELAXED);
+    lw_store(&cell->generation, member->generation, LW_RELAXED);
 }
 
 static inline struct lw_member lw_cell_read(struct lw_member_cell *cell)
@@ -56,19 +56,23 @@ static inline struct lw_member lw_cell_read(struct lw_member_cell *cell)
                               lw_load(&cell->generation, LW_RELAXED)};
 }
 
-/* Makes sure that the next push has a cell. False without memory. */
-static inline bool lw_deque_reserve(struct lw_deque *deque)
+static inline bool lw_deque_has_cell(struct lw_deque *deque)
 {
     struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED);
     /* Acquire: pairs with lw_deque_steal(), which has read a cell before we reuse it. Unmodelled:
      * no load in the model reads a store that has yet to run. */
-    return lw_likely(ring &&
-                     lw_load(&deque->end, LW_RELAXED) - lw_load(&deque->oldest, LW_ACQUIRE) <=
-                         ring->mask) ||
-           lw_deque_grow(deque);
+    return ring &&
+           lw_load(&deque->end, LW_RELAXED) - lw_load_unannotated(&deque->oldest, LW_ACQUIRE) <=
+               ring->mask;
 }
 
-static inline void lw_deque_push(struct lw_deque *deque, struct lw_member member)
+/* Makes sure that the next push has a cell. False without memory. */
+static inline bool lw_deque_reserve(struct lw_deque *deque)
+{
+    return lw_deque_has_cell(deque) || lw_deque_grow(deque);
+}
+
+static inline void lw_deque_push(struct lw_deque *deque, const struct lw_member *member)
 {
     struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED);
     int64_t end = lw_load(&deque->end, LW_RELAXED);
@@ -91,11 +95,11 @@ static inline bool lw_deque_pop(struct lw_deque *deque, struct lw_member *member
     int64_t newest = lw_load(&deque->end, LW_RELAXED) - 1;
     if (lw_load(&deque->oldest, LW_RELAXED) > newest)
         return false;
-    /* Seq_cst, here and below: pair with lw_deque_steal(); both cannot have the last member. */
-    lw_store(&deque->end, newest, LW_SEQ_CST);
-    int64_t oldest = lw_load(&deque->oldest, LW_SEQ_CST);
     struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED);
     *member = lw_cell_read(&ring->cells[newest & ring->mask]);
+    /* Seq_cst, here and below: pair with lw_deque_steal(); both cannot have the last member. */
+    lw_store_unannotated(&deque->end, newest, LW_SEQ_CST);
+    int64_t oldest = lw_load_unannotated(&deque->oldest, LW_SEQ_CST);
     if (lw_likely(oldest < newest))
         return true;
     bool won =

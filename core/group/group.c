@@ -173,10 +173,8 @@ static bool works_for_added_later(lw_group *group, struct lw_task *running)
 static inline lw_status spawn_member(lw_group *group, struct lw_domain *domain,
                                      struct lw_member member)
 {
-    lw_context *context = lw_this_thread.role.context;
-    bool needs_more = lw_domain_is_observed(domain) ||
-                      (lw_unlikely(context) && context != lw_task_context(lw_group_task(group)));
-    return needs_more ? lw_group_spawn_attended(group, member) : lw_group_spawn(group, member);
+    return lw_member_needs_attending(group, domain) ? lw_group_spawn_attended(group, member)
+                                                    : lw_group_spawn(group, &member);
 }
 
 /* For a caller that was not posted to the group. */
@@ -197,7 +195,7 @@ static lw_status post_for_other(lw_group *group, struct lw_member member)
     return spawn_member(group, lw_task_domain(lw_group_task(group)), member);
 }
 
-lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg)
+lw_status lw_group_post_slowly(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg)
 {
     if (!group || !run)
         return LW_INVALID;

@@ -1,6 +1,5 @@
 /* Running what a group's members post. */
 #include "group/state.h"
-#include "lane/worker.h"
 
 #include <stdlib.h>
 
@@ -98,37 +97,67 @@ static void activate_runner(lw_group *group, struct lw_worklist *list)
 __attribute__((noinline)) static void call_for_help(lw_group *group)
 {
     struct lw_worklist list = {0};
-    activate_runner(group, &list);
+    if (lw_load(&group->active, LW_RELAXED) < most_runners(group))
+        activate_runner(group, &list);
     lw_worklist_run(&list);
 }
 
-static bool push_member(lw_group *group, struct lw_deque *deque, lw_worker *worker,
-                        struct lw_member member)
+static bool push_member(struct lw_runner *own, lw_group *group, struct lw_deque *deque,
+                        const struct lw_member *member)
 {
     if (lw_unlikely(!lw_deque_reserve(deque)))
         return false;
-    lw_item_offer(worker, lw_group_task(group)->lane, member.generation);
+    if (own && own->worker && !member->generation)
+        lw_item_offer_here(own->worker);
+    else
+        lw_item_offer(lw_group_task(group)->lane, member->generation);
     lw_deque_push(deque, member);
     return true;
 }
 
-lw_status lw_group_spawn(lw_group *group, struct lw_member member)
+static inline void call_for_any_help(lw_group *group)
+{
+    /* Seq_cst: pairs with retire_runner(). */
+    unsigned active = lw_load_unannotated(&group->active, LW_SEQ_CST);
+    if (lw_unlikely(active < lw_lane_width(lw_group_task(group)->lane)))
+        call_for_help(group);
+}
+
+/* The items of a parallel loop are members too, on threads that do not own the deque. */
+static inline struct lw_runner *own_runner(lw_group *group)
 {
     struct lw_task *running = lw_this_thread.role.task;
-    struct lw_runner *own = lw_runner_group_of(running) == group ? runner_of(running) : NULL;
+    struct lw_runner *runner = running && running->kind == &runner_kind ? runner_of(running) : NULL;
+    return runner && runner->group == group && runner->thread == &lw_this_thread ? runner : NULL;
+}
+
+lw_status lw_group_spawn(lw_group *group, const struct lw_member *member)
+{
+    struct lw_runner *own = own_runner(group);
     bool pushed;
-    /* The items of a parallel loop are members too, on threads that do not own the deque. */
-    if (lw_likely(own && own->thread == &lw_this_thread)) {
-        pushed = push_member(group, &own->deque, own->worker, member);
+    if (own) {
+        pushed = push_member(own, group, &own->deque, member);
     } else {
         lw_lock_latch(&group->latch, LW_RANK_LEAF);
-        pushed = push_member(group, &group->inbox, NULL, member);
+        pushed = push_member(NULL, group, &group->inbox, member);
         lw_unlock_latch(&group->latch, LW_RANK_LEAF);
     }
-    /* Seq_cst: pairs with retire_runner(). */
-    if (pushed && lw_unlikely(lw_load(&group->active, LW_SEQ_CST) < most_runners(group)))
-        call_for_help(group);
+    if (pushed)
+        call_for_any_help(group);
     return pushed ? LW_OK : LW_NO_MEMORY;
+}
+
+lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg)
+{
+    struct lw_runner *own = own_runner(group);
+    struct lw_domain *domain = own ? lw_lane_domain(own->task.lane) : NULL;
+    if (lw_unlikely(!own || !run || !own->worker || lw_domain_phase(domain) != LW_PHASE_RUNNING ||
+                    lw_member_needs_attending(group, domain) || !lw_deque_has_cell(&own->deque)))
+        return lw_group_post_slowly(group, run, arg, free_arg);
+    lw_item_offer_here(own->worker);
+    lw_deque_push(&own->deque, &(struct lw_member){run, arg, free_arg, 0});
+    call_for_any_help(group);
+    return LW_OK;
 }
 
 /* Running */
@@ -149,25 +178,41 @@ void lw_member_end(lw_group *group, struct lw_member member, lw_result result)
 
 struct member_run {
     struct lw_runner *runner;
-    struct lw_member member;
-    lw_result result;
+    void *arg;
+    lw_free_fn free_arg;
+    bool has_returned;
 };
 
-static inline void end_member_run(struct member_run *run)
+__attribute__((noinline)) static void end_member(struct lw_runner *runner, void *arg,
+                                                 lw_free_fn free_arg, const lw_result *result)
 {
-    lw_item_end(run->runner->worker, run->result.error);
-    lw_member_end(run->runner->group, run->member, run->result);
+    lw_item_end(runner->worker, result->error);
+    lw_member_end(runner->group, (struct lw_member){.arg = arg, .free_arg = free_arg}, *result);
 }
 
-static inline void run_member(struct lw_runner *runner, struct lw_member member)
+static inline void end_if_abandoned(struct member_run *run)
 {
-    lw_item_begin(runner->worker, (union lw_function){.task = member.run},
-                  (unsigned)member.generation, true);
-    __attribute__((cleanup(end_member_run))) struct member_run run = {
-        runner, member, {.error = LW_CANCELLED}};
-    /* Not straight into run.result, which the compiler would take to be dead during the call. */
-    lw_result result = member.run(member.arg);
-    run.result = result;
+    if (!run->has_returned)
+        end_member(run->runner, run->arg, run->free_arg, &(lw_result){.error = LW_CANCELLED});
+}
+
+static inline void run_member(struct lw_runner *runner, lw_worker *worker,
+                              const struct lw_member *member)
+{
+    bool is_timed = lw_item_begin(worker, (union lw_function){.task = member->run},
+                                  (unsigned)member->generation);
+    bool is_plain = !is_timed && !member->generation;
+    __attribute__((cleanup(end_if_abandoned))) struct member_run run = {runner, member->arg,
+                                                                        member->free_arg, false};
+    lw_result result = member->run(run.arg);
+    run.has_returned = true;
+    if (lw_unlikely(!is_plain || result.error || result.free_value)) {
+        end_member(runner, run.arg, run.free_arg, &result);
+        return;
+    }
+    lw_item_end_plainly(worker);
+    if (run.free_arg)
+        run.free_arg(run.arg);
 }
 
 static bool steal_member(struct lw_runner *thief, uintptr_t latest, struct lw_member *member)
@@ -183,24 +228,62 @@ static bool steal_member(struct lw_runner *thief, uintptr_t latest, struct lw_me
     }
 }
 
-static inline bool take_member(struct lw_runner *runner, struct lw_domain *domain,
-                               struct lw_member *member)
+static bool take_member(struct lw_runner *runner, struct lw_domain *domain,
+                        struct lw_member *member)
 {
     /* A drain must finish the members that it began with, which newer ones would bury. */
-    if (lw_unlikely(lw_domain_phase(domain) != LW_PHASE_RUNNING) &&
+    if (lw_domain_phase(domain) != LW_PHASE_RUNNING &&
         (lw_deque_steal(&runner->deque, 0, member) || steal_member(runner, 0, member)))
         return true;
     return lw_deque_pop(&runner->deque, member) || steal_member(runner, LW_LATE, member);
 }
 
-static bool must_give_way(struct lw_runner *runner, unsigned members_run)
+/* A runner's time on one worker. */
+struct turn {
+    struct lw_lookout lookout;
+    unsigned members; /* that it has decided on, up to MEMBERS_IN_A_TURN */
+    struct lw_member next;
+};
+
+static bool must_give_way(struct lw_runner *runner, struct turn *turn)
 {
-    bool is_turn_over = members_run >= MEMBERS_IN_A_TURN;
+    lw_lookout_mark(&turn->lookout, runner->worker);
     enum lw_rivals rivals = lw_worker_rivals(runner->worker, runner->task.level,
                                              lw_load(&runner->group->waiting, LW_RELAXED));
     /* Others may be waiting in a strand, unseen. */
-    return rivals >= LW_QUEUED_RIVALS ||
-           (is_turn_over && (rivals == LW_GUEST_RIVALS || lw_lane_strand(runner->task.lane)));
+    if (rivals == LW_NO_RIVALS && !lw_lane_strand(runner->task.lane))
+        return false;
+    lw_lookout_unmark(&turn->lookout);
+    return turn->members && (rivals >= LW_QUEUED_RIVALS || turn->members == MEMBERS_IN_A_TURN);
+}
+
+/* False when the turn is over. It has no worker only once the group has failed. */
+__attribute__((noinline)) static bool decide_on_next(struct lw_runner *runner, struct turn *turn)
+{
+    while (!(runner->worker && must_give_way(runner, turn)) &&
+           take_member(runner, lw_task_domain(&runner->task), &turn->next)) {
+        turn->members += turn->members < MEMBERS_IN_A_TURN;
+        if (!lw_scope_is_over(&runner->group->scope))
+            return true;
+        lw_item_drop(runner->task.lane, turn->next.generation);
+        lw_member_end(runner->group, turn->next, lw_ok(NULL, NULL));
+    }
+    return false;
+}
+
+static void run_members(struct lw_runner *runner, lw_worker *worker)
+{
+    struct lw_domain *domain = lw_task_domain(&runner->task);
+    struct lw_scope *scope = &runner->group->scope;
+    struct turn turn = {0};
+    while (decide_on_next(runner, &turn)) {
+        struct lw_member member = turn.next;
+        do
+            run_member(runner, worker, &member);
+        while (lw_likely(lw_lookout_sees_no_change(&turn.lookout) &&
+                         lw_domain_phase(domain) == LW_PHASE_RUNNING && !lw_scope_is_over(scope) &&
+                         lw_deque_pop(&runner->deque, &member)));
+    }
 }
 
 static int64_t members_to_run(lw_group *group)
@@ -211,7 +294,6 @@ static int64_t members_to_run(lw_group *group)
     return count;
 }
 
-/* It has no worker only once the group has failed, and then just frees the members. */
 static lw_result call_runner(struct lw_task *task, lw_worker *worker)
 {
     struct lw_runner *runner = runner_of(task);
@@ -220,22 +302,9 @@ static lw_result call_runner(struct lw_task *task, lw_worker *worker)
     runner->thread = &lw_this_thread;
     runner->worker = worker;
     /* A reload may have added workers since the members were posted. */
-    if (worker && lw_load(&group->active, LW_RELAXED) < most_runners(group) &&
-        members_to_run(group) > 1)
+    if (worker && members_to_run(group) > 1)
         call_for_help(group);
-    struct lw_domain *domain = lw_task_domain(task);
-    struct lw_member member;
-    for (unsigned count = 1; take_member(runner, domain, &member);
-         count += count < MEMBERS_IN_A_TURN) {
-        if (lw_unlikely(lw_scope_is_over(&group->scope))) {
-            lw_item_drop(task->lane, member.generation);
-            lw_member_end(group, member, lw_ok(NULL, NULL));
-        } else {
-            run_member(runner, member);
-        }
-        if (worker && must_give_way(runner, count))
-            break;
-    }
+    run_members(runner, worker);
     return lw_ok(NULL, NULL);
 }
 

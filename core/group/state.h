@@ -11,6 +11,8 @@
 
 #include "base/lock.h"
 #include "group/deque.h"
+#include "lane/items.h"
+#include "lane/observe.h"
 #include "later/scope.h"
 
 #include <laneway/group.h>
@@ -51,6 +53,17 @@ static inline bool lw_group_inbox_is_full(lw_group *group)
     return lw_deque_size(&group->inbox) >= 1024;
 }
 
+/* Of one that this thread posts now. */
+static inline bool lw_member_needs_attending(lw_group *group, struct lw_domain *domain)
+{
+    lw_context *context = lw_this_thread.role.context;
+    return lw_domain_is_observed(domain) ||
+           (lw_unlikely(context) && context != lw_task_context(lw_group_task(group)));
+}
+
+/* group.c: lw_group_post, for any caller. */
+lw_status lw_group_post_slowly(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg);
+
 /* runner.c */
 
 void lw_runner_init(struct lw_runner *runner, lw_group *group);
@@ -58,7 +71,7 @@ void lw_runners_free(lw_group *group);
 /* The group of which the running function is a member, if a runner is running it; or NULL. */
 lw_group *lw_runner_group_of(struct lw_task *running);
 /* For a post by a member. */
-lw_status lw_group_spawn(lw_group *group, struct lw_member member);
+lw_status lw_group_spawn(lw_group *group, const struct lw_member *member);
 /* Ends a member that has run or, with a zeroed result, one that will not. */
 void lw_member_end(lw_group *group, struct lw_member member, lw_result result);
 

@@ -15,7 +15,7 @@ static bool is_running(lw_worker *worker)
 
 static uint64_t tasks_finished(lw_worker *worker)
 {
-    return read_count(&worker->completed) + read_count(&worker->failed);
+    return read_count(&worker->meter.completed) + read_count(&worker->failed);
 }
 
 static uint64_t late_tasks_finished(lw_lane *lane)
@@ -43,8 +43,8 @@ uint64_t lw_lane_unstarted_items(lw_lane *lane)
 {
     uint64_t count = lw_load(&lane->counts.other_items, LW_RELAXED);
     LW_EACH_WORKER (worker, lane)
-        count +=
-            lw_load(&worker->items_offered, LW_RELAXED) - lw_load(&worker->items_begun, LW_RELAXED);
+        count += lw_load(&worker->meter.items_offered, LW_RELAXED) -
+                 lw_load(&worker->meter.items_begun, LW_RELAXED);
     return (int64_t)count > 0 ? count : 0;
 }
 
@@ -57,7 +57,7 @@ bool lw_lane_view_worker(lw_lane *lane, unsigned index, struct lw_worker_view *v
                                         .running = is_running(worker),
                                         .waiting = lw_load(&worker->waits, LW_RELAXED) != 0,
                                         .task_number = tasks_finished(worker)};
-        uintptr_t function = lw_load(&worker->function, LW_RELAXED);
+        uintptr_t function = lw_load(&worker->meter.function, LW_RELAXED);
         memcpy(&view->function, &function, sizeof function);
         uint64_t started = lw_load(&worker->started, LW_RELAXED);
         int64_t cycles = started ? (int64_t)(lw_ticks() - started) : 0;
@@ -80,7 +80,7 @@ static void add_first_endings(lw_lane *lane, lw_lane_metrics *sum)
 {
     add_endings(&lane->counts.first, sum);
     LW_EACH_WORKER (worker, lane) {
-        sum->completed += read_count(&worker->completed);
+        sum->completed += read_count(&worker->meter.completed);
         sum->failed += read_count(&worker->failed);
     }
 }
@@ -96,7 +96,7 @@ static uint64_t first_offered(lw_lane *lane)
     uint64_t offered = -read_count(&lane->counts.readmitted);
     offered += read_count(&lane->counts.first.offered);
     LW_EACH_WORKER (worker, lane)
-        offered += read_count(&worker->items_offered);
+        offered += read_count(&worker->meter.items_offered);
     uint64_t admitted = lw_load(&lane->admission.admitted, LW_RELAXED);
     return offered + (uint64_t)lw_count_between(LW_COUNT_START, admitted);
 }

@@ -36,9 +36,9 @@ static void peek_label(LW_ATOMIC(uint64_t) *words, union lw_label *label)
 void lw_worker_show_context(lw_worker *worker, lw_context *context)
 {
     struct lw_shown_context *shown = &worker->shown;
-    if (worker->context)
+    if (worker->meter.context)
         publish(&shown->version, lw_load(&shown->version, LW_RELAXED) + 1);
-    worker->context = context;
+    worker->meter.context = context;
     if (!context)
         return;
     publish(&shown->id, context->id);
@@ -49,8 +49,8 @@ void lw_worker_show_context(lw_worker *worker, lw_context *context)
 /* Late work is not in the counts, but nearly always has another start. */
 static uint64_t number_of_task(lw_worker *worker)
 {
-    return peek(&worker->completed) + peek(&worker->failed) + peek(&worker->items_begun) +
-           peek(&worker->started);
+    return peek(&worker->meter.completed) + peek(&worker->failed) +
+           peek(&worker->meter.items_begun) + peek(&worker->started);
 }
 
 /* Lookers that race here can only make a task seem younger. */
@@ -74,7 +74,7 @@ static bool read_running(lw_worker *worker, struct lw_running *running)
         uint64_t version = peek(&worker->shown.version);
         *running = (struct lw_running){.tid = lw_load(&worker->tid, LW_RELAXED),
                                        .number = number_of_task(worker),
-                                       .function = lw_load(&worker->function, LW_RELAXED),
+                                       .function = lw_load(&worker->meter.function, LW_RELAXED),
                                        .has_context = version % 2};
         started = peek(&worker->started);
         running->id = peek(&worker->shown.id);
@@ -155,10 +155,10 @@ void lw_worker_charge(lw_worker *worker, uint64_t ran, uint64_t weight)
     if (edition != lw_load(&profile->edition, LW_RELAXED))
         start_afresh(profile, edition);
 
-    uintptr_t function = lw_load(&worker->function, LW_RELAXED);
+    uintptr_t function = lw_load(&worker->meter.function, LW_RELAXED);
     struct lw_account *account =
-        worker->context
-            ? find_account(profile, function, &worker->context->shown, LABELLED_ACCOUNTS)
+        worker->meter.context
+            ? find_account(profile, function, &worker->meter.context->shown, LABELLED_ACCOUNTS)
             : NULL;
     account = account ? account : find_account(profile, function, &no_label, USED_ACCOUNTS);
     account = account ? account : find_account(profile, 0, &no_label, LW_ACCOUNTS);

@@ -5,9 +5,6 @@
 
 #include <laneway/lane.h>
 
-/* One in this many items is timed, once as many have been. */
-enum { ITEM_SAMPLING = 64 };
-
 /* Timing */
 
 static inline void begin_timing(lw_worker *worker, bool is_timed)
@@ -44,7 +41,7 @@ static inline void end_timing(lw_worker *worker)
 static inline void count_ending(lw_lane *lane, lw_worker *worker, bool late, int error)
 {
     if (lw_likely(worker && !late)) {
-        lw_count_alone(error ? &worker->failed : &worker->completed, 1);
+        lw_count_alone(error ? &worker->failed : &worker->meter.completed, 1);
         return;
     }
     struct lw_tally *tally = lw_tally_of(lane, late);
@@ -85,7 +82,7 @@ static inline void end_call(struct call *call)
         call->result = (lw_result){.error = LW_CANCELLED};
     if (call->worker && call->counted_on)
         end_timing(call->worker);
-    if (call->worker && lw_unlikely(call->worker->context))
+    if (call->worker && lw_unlikely(call->worker->meter.context))
         lw_worker_show_context(call->worker, NULL);
     if (call->worker && call->is_shown)
         lw_worker_stop_showing(call->worker, task);
@@ -139,7 +136,7 @@ static inline void call_task(struct lw_task *task, lw_worker *worker, lw_lane *c
     if (worker && lw_unlikely(role->context))
         lw_worker_show_context(worker, role->context);
     if (worker && call.counted_on) {
-        lw_store(&worker->function, (uintptr_t)task->fn.run, LW_RELAXED);
+        lw_store(&worker->meter.function, (uintptr_t)task->fn.run, LW_RELAXED);
         begin_timing(worker, lw_entry_is_timed(&worker->entry));
     }
     if (counted_on)
@@ -177,7 +174,7 @@ static bool passes_its_job(struct lw_task *task, struct lw_worklist *list)
 
 static void stop_showing_context(lw_worker *const *worker)
 {
-    if (*worker && lw_unlikely((*worker)->context))
+    if (*worker && lw_unlikely((*worker)->meter.context))
         lw_worker_show_context(*worker, NULL);
 }
 
@@ -275,7 +272,7 @@ void lw_run_on_caller(struct lw_offer *offer)
 static inline void end_post(lw_worker *const *running)
 {
     lw_worker *worker = *running;
-    lw_count_alone(&worker->completed, 1);
+    lw_count_alone(&worker->meter.completed, 1);
     lw_this_thread.role.context = NULL;
     lw_free_fn free_arg = lw_entry_free_fn(&worker->entry);
     if (free_arg)
@@ -321,7 +318,7 @@ static inline void run_timed_post(lw_worker *worker)
 static inline void run_post(lw_worker *worker)
 {
     const lw_entry *entry = &worker->entry;
-    lw_store(&worker->function, entry->word[0], LW_RELAXED);
+    lw_store(&worker->meter.function, entry->word[0], LW_RELAXED);
     lw_this_thread.own_function = entry->word[0];
     if (lw_unlikely(lw_entry_is_timed(entry))) {
         if (lw_entry_is_observed(entry))
@@ -467,13 +464,9 @@ void lw_lane_cancel_running(lw_lane *lane, struct lw_worklist *list)
 
 /* Items */
 
-void lw_item_offer(lw_worker *worker, lw_lane *lane, bool late)
+void lw_item_offer(lw_lane *lane, bool late)
 {
     lane = lw_lane_root(lane);
-    if (lw_likely(worker && worker->lane == lane && !late)) {
-        lw_count_alone(&worker->items_offered, 1);
-        return;
-    }
     lw_count(&lw_tally_of(lane, late)->offered);
     lw_fetch_add(&lane->counts.other_items, 1, LW_RELAXED);
 }
@@ -489,28 +482,23 @@ void lw_item_count_parked(lw_lane *root, int change)
     lw_fetch_add(&root->counts.other_items, (uint64_t)change, LW_RELAXED);
 }
 
-void lw_worker_show_function(lw_worker *worker, union lw_function fn)
+void lw_item_begin_timing(lw_worker *worker)
 {
-    lw_store(&worker->function, (uintptr_t)fn.run, LW_RELAXED);
+    begin_timing(worker, true);
 }
 
-void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation, bool may_time)
+void lw_worker_end_timing(lw_worker *worker)
 {
-    lw_worker_show_function(worker, fn);
-    lw_this_thread.role.generation = generation;
-    lw_this_thread.role.context = worker->context;
-    lw_this_thread.fresh_ref = NULL;
-    uint64_t number = lw_load(&worker->items_begun, LW_RELAXED);
-    lw_store(&worker->items_begun, number + 1, LW_RELAXED);
-    worker->item_weight = number < ITEM_SAMPLING ? 1 : number % ITEM_SAMPLING ? 0 : ITEM_SAMPLING;
-    worker->item_weight *= may_time;
-    begin_timing(worker, worker->item_weight);
+    end_timing(worker);
+    worker->entry.word[2] &= ~(uint64_t)LW_WEIGHT_MASK;
 }
 
 void lw_item_end(lw_worker *worker, int error)
 {
-    if (lw_unlikely(worker->item_weight))
-        (void)record_run_time(worker, worker->item_weight, lw_ticks());
+    uint64_t weight =
+        lw_load(&worker->meter.items_begun, LW_RELAXED) > LW_ITEM_SAMPLING ? LW_ITEM_SAMPLING : 1;
+    if (lw_load(&worker->started, LW_RELAXED))
+        (void)record_run_time(worker, weight, lw_ticks());
     count_ending(worker->lane, worker, lw_this_thread.role.generation >= LW_LATE, error);
 }
 

@@ -220,13 +220,6 @@ static inline void lw_count(LW_ATOMIC(uint64_t) *counter)
     lw_fetch_add(counter, 1, LW_RELEASE);
 }
 
-/* For a counter that one thread writes. */
-static inline void lw_count_alone(LW_ATOMIC(uint64_t) *counter, uint64_t amount)
-{
-    /* Release: as for lw_count(). */
-    lw_store(counter, lw_load(counter, LW_RELAXED) + amount, LW_RELEASE);
-}
-
 static inline struct lw_tally *lw_tally_of(lw_lane *lane, bool late)
 {
     return late ? &lane->counts.late : &lane->counts.first;

@@ -127,7 +127,7 @@ static void run_carried(void *strand)
     run.outer = role->lane;
     if (role->lane)
         role->lane = strand;
-    lw_store(&run.worker->function, (uintptr_t)function, LW_RELAXED);
+    lw_store(&run.worker->meter.function, (uintptr_t)function, LW_RELAXED);
     lw_this_thread.own_function = (uintptr_t)function;
     /* Release: pairs with lw_lane_cancel_running(). Unmodelled: as in call_task(). */
     lw_store(&run.worker->task, &run.task, LW_RELEASE);

@@ -192,3 +192,14 @@ enum lw_rivals lw_worker_rivals(lw_worker *worker, int level, unsigned own_guest
     return aside && lw_load(&lane->aside.count, LW_RELAXED) > own_guests ? LW_GUEST_RIVALS
                                                                          : LW_NO_RIVALS;
 }
+
+void lw_lookout_mark(struct lw_lookout *lookout, lw_worker *worker)
+{
+    lookout->flags = &worker->lane->take_flags;
+    lookout->arrivals = &worker->lane->admission.admitted;
+    lookout->flags_seen = lw_load(lookout->flags, LW_RELAXED);
+    lookout->arrivals_seen = lw_load(lookout->arrivals, LW_RELAXED);
+    /* With these flags set already, a fork or another guest would change neither word. */
+    if (lookout->flags_seen & (LW_TAKE_LOCKED | LW_TAKE_ASIDE) || worker->drain_until)
+        lw_lookout_unmark(lookout);
+}

@@ -76,7 +76,7 @@ struct lw_task *lw_turn_next(lw_worker *worker, lw_lane *strand, int level, uint
     owe_one(worker);
     worker->entry = lw_entry_of_task(task);
     unsigned doublings = lw_load(&lane->sampler.doublings, LW_RELAXED);
-    if (lw_is_sampled((uint32_t)lw_load(&worker->completed, LW_RELAXED), doublings))
+    if (lw_is_sampled((uint32_t)lw_load(&worker->meter.completed, LW_RELAXED), doublings))
         lw_entry_stamp(&worker->entry, task->time >> LW_STAMP_SHIFT, doublings);
     lw_worklist_run(&worker->left);
     return task;

@@ -15,19 +15,8 @@ bool lw_worker_run(lw_worker *worker);
 /* Call after the last run, when no take follows it. */
 void lw_worker_rest(lw_worker *worker);
 
-/* For a task that runs many items in one call. Each counts as a task of the lane: it is offered,
- * and then either runs or is dropped. worker is the one that the call was given. */
+/* For a task that runs many items in one call. See also items.h. */
 
-/* worker may be NULL, or another lane's. */
-void lw_item_offer(lw_worker *worker, lw_lane *lane, bool late);
-void lw_item_drop(lw_lane *lane, bool late);
-/* For the watchdog alone: an item that waits for another, and has yet to be offered. */
-void lw_item_count_parked(lw_lane *root, int change);
-/* Only a guest's items may be timed; any other task is timed as a whole. */
-void lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation, bool may_time);
-void lw_item_end(lw_worker *worker, int error);
-/* Tells the watchdog of a function that is no item. */
-void lw_worker_show_function(lw_worker *worker, union lw_function fn);
 /* context may be NULL. Items begin in the one that is shown, so keep it alive until the next. */
 void lw_worker_show_context(lw_worker *worker, lw_context *context);
 

@@ -4,6 +4,7 @@
 
 #include "context/context.h"
 #include "lane/entry.h"
+#include "lane/items.h"
 
 #include <laneway/histogram.h>
 
@@ -42,6 +43,8 @@ struct lw_profile {
 /* A worker's place in its lane. Threads come and go with reloads; the place, with its figures,
  * stays until the domain is freed. */
 struct lw_worker {
+    struct lw_meter meter;
+
     /* The worker's own. */
     lw_lane *lane;
     lw_entry entry;          /* taken, and not yet run */
@@ -53,14 +56,10 @@ struct lw_worker {
     uint64_t last_wait;      /* of a timed task, in cycles */
     double ns_per_cycle;     /* 0 until it is needed */
     uint64_t drain_until;    /* the main lane's; 0 on any other */
-    uint64_t item_weight;
-    lw_context *context; /* the one that is shown */
 
     /* Written by the worker, read by anyone. */
     LW_ATOMIC(int) activity;
-    LW_ATOMIC(uint64_t) items_offered, completed, failed; /* first work only */
-    LW_ATOMIC(uint64_t) items_begun;
-    LW_ATOMIC(uintptr_t) function;
+    LW_ATOMIC(uint64_t) failed;       /* first work only */
     LW_ATOMIC(uint64_t) started;      /* lw_ticks; 0 if this task is not timed */
     LW_ATOMIC(struct lw_task *) task; /* the one being run, for shutdown to cancel */
     LW_ATOMIC(pid_t) tid;

@@ -52,22 +52,26 @@ static bool are_valid_stages(const lw_stage *stages, size_t count)
 static struct pipeline *new_pipeline(lw_lane *lane, const lw_stage *stages, size_t count,
                                      size_t window, void *arg, lw_free_fn free_arg)
 {
+    size_t places_at_gate = 1;
+    while (places_at_gate < window)
+        places_at_gate *= 2;
     size_t size =
         sizeof(struct pipeline) + count * sizeof(struct gate) + window * sizeof(struct slot);
     for (size_t i = 0; i < count; i++)
-        size += stages[i].in_order ? window * sizeof(struct slot *) : 0;
+        size += stages[i].in_order ? places_at_gate * sizeof(struct slot *) : 0;
     struct pipeline *pipeline =
         lw_scope_new(&pipeline_kind, size, lane, lw_level_of(LW_NORMAL), arg, free_arg);
     if (!pipeline)
         return NULL;
     pipeline->stage_count = count;
     pipeline->window = window;
+    pipeline->park_mask = places_at_gate - 1;
     pipeline->slots = (struct slot *)(void *)&pipeline->gates[count];
     struct slot **places = (struct slot **)(void *)&pipeline->slots[window];
     for (size_t i = 0; i < count; i++) {
         pipeline->gates[i].stage = stages[i];
         pipeline->gates[i].parked = places;
-        places += stages[i].in_order ? window : 0;
+        places += stages[i].in_order ? places_at_gate : 0;
         if (stages[i].lane)
             lw_lane_ref(stages[i].lane);
     }

@@ -1,7 +1,7 @@
 /* A slot's way round its pipeline. */
+#include "lane/items.h"
 #include "lane/lane.h"
 #include "lane/observe.h"
-#include "lane/worker.h"
 #include "pipeline/state.h"
 
 enum { FIRST_LOOK_NS = 3 * LW_BRIEF_TASK_NS, LONGEST_LOOK_NS = 16 * FIRST_LOOK_NS };
@@ -80,7 +80,7 @@ static struct slot *take_free_slot(struct pipeline *pipeline)
     return slot;
 }
 
-/* Hold the latch, for these two. */
+/* Hold the latch, for these three. */
 static bool needs_scout(const struct pipeline *pipeline)
 {
     return !pipeline->is_pulling && !pipeline->has_scout && !pipeline->has_ended;
@@ -97,8 +97,13 @@ static struct slot *appoint_scout(struct pipeline *pipeline, struct slot *slot)
     return slot;
 }
 
+static struct slot *find_scout(struct pipeline *pipeline)
+{
+    return needs_scout(pipeline) ? appoint_scout(pipeline, take_free_slot(pipeline)) : NULL;
+}
+
 /* For a slot with no item. False if the source is in use, or has ended. */
-static bool take_source(struct slot *slot)
+static inline bool take_source(struct slot *slot)
 {
     struct pipeline *pipeline = slot->pipeline;
     lw_lock_latch(&pipeline->latch, LW_RANK_LEAF);
@@ -111,20 +116,44 @@ static bool take_source(struct slot *slot)
     return pulls;
 }
 
-static void leave_source(struct slot *slot, struct lw_worklist *list)
+/* The watchdog sees a scout that is owed as work that waits. */
+static inline void set_owes_scout(struct slot *slot, bool owes)
+{
+    if (lw_unlikely(owes != slot->owes_scout))
+        lw_item_count_parked(lw_lane_root(own_task(slot->pipeline)->lane), owes ? 1 : -1);
+    slot->owes_scout = owes;
+}
+
+static inline void leave_source(struct slot *slot, struct lw_worklist *list)
 {
     struct pipeline *pipeline = slot->pipeline;
+    /* On a lane of one worker, a scout could only wait for this slot to leave. */
+    set_owes_scout(slot, slot->item && pipeline->window > 1 &&
+                             lw_lane_width(own_task(pipeline)->lane) == 1);
     lw_lock_latch(&pipeline->latch, LW_RANK_LEAF);
     pipeline->is_pulling = false;
-    pipeline->has_ended = !slot->item.value;
+    pipeline->has_ended = !slot->item;
     slot->number = lw_load(&pipeline->pulled, LW_RELAXED);
     lw_store(&pipeline->pulled, slot->number + 1, LW_RELAXED);
-    struct slot *scout =
-        needs_scout(pipeline) ? appoint_scout(pipeline, take_free_slot(pipeline)) : NULL;
+    struct slot *scout = slot->owes_scout ? NULL : find_scout(pipeline);
     lw_unlock_latch(&pipeline->latch, LW_RANK_LEAF);
-    slot->stage = slot->item.value ? 0 : pipeline->stage_count;
+    slot->stage = slot->item ? 0 : pipeline->stage_count;
     if (scout)
         launch_now(scout, list);
+}
+
+/* The scout that it has put off. */
+static struct slot *find_owed_scout(struct slot *slot)
+{
+    struct pipeline *pipeline = slot->pipeline;
+    bool is_owed = slot->owes_scout && slot->stage != pipeline->stage_count;
+    set_owes_scout(slot, false);
+    if (!is_owed)
+        return NULL;
+    lw_lock_latch(&pipeline->latch, LW_RANK_LEAF);
+    struct slot *scout = find_scout(pipeline);
+    lw_unlock_latch(&pipeline->latch, LW_RANK_LEAF);
+    return scout;
 }
 
 /* For a slot with no item. True if it is to be the scout; if not, it is free. */
@@ -158,6 +187,9 @@ static void stand_by(struct slot *scout, lw_worker *worker)
     uint64_t seen = lw_load(&pipeline->pulled, LW_RELAXED);
     if (seen == scout->number || !worker || !lw_domain_may_spin(lw_task_domain(&scout->task)))
         return;
+    /* Watching is no part of the source's time. */
+    lw_worker_end_timing(worker);
+    lw_worker_show_function(worker, (union lw_function){0});
     for (uint64_t ns = FIRST_LOOK_NS;
          lw_worker_rivals(worker, scout->task.level, 0) == LW_NO_RIVALS;
          ns += ns < LONGEST_LOOK_NS ? ns : 0) {
@@ -165,8 +197,9 @@ static void stand_by(struct slot *scout, lw_worker *worker)
         uint64_t before = seen;
         seen = lw_load(&pipeline->pulled, LW_RELAXED);
         if ((seen - before) * LW_BRIEF_TASK_NS < ns)
-            return;
+            break;
     }
+    lw_worker_show_function(worker, scout->task.fn);
 }
 
 /* Gates */
@@ -174,7 +207,7 @@ static void stand_by(struct slot *scout, lw_worker *worker)
 static bool may_go_in(const struct slot *slot)
 {
     struct gate *gate = gate_ahead(slot);
-    /* Acquire: pairs with leave_stage(), so the stage has done with the item before. */
+    /* Acquire: pairs with open_gate(), so the stage has done with the item before. */
     return !gate || !gate->stage.in_order || lw_load(&gate->next, LW_ACQUIRE) == slot->number;
 }
 
@@ -193,20 +226,17 @@ static bool park_slot(struct slot *slot)
     lw_lock_latch(&gate->latch, LW_RANK_LEAF);
     bool parks = lw_load(&gate->next, LW_RELAXED) != slot->number;
     if (parks) {
-        gate->parked[slot->number % slot->pipeline->window] = slot;
+        gate->parked[slot->number & slot->pipeline->park_mask] = slot;
         count_parked(slot, 1);
     }
     lw_unlock_latch(&gate->latch, LW_RANK_LEAF);
     return parks;
 }
 
-static void leave_stage(struct slot *slot, struct lw_worklist *list)
+/* For a slot that has passed an ordered stage. */
+static void open_gate(struct slot *slot, struct gate *gate, struct lw_worklist *list)
 {
-    struct gate *gate = gate_ahead(slot);
-    slot->stage++;
-    if (!gate->stage.in_order)
-        return;
-    struct slot **place = &gate->parked[(slot->number + 1) % slot->pipeline->window];
+    struct slot **place = &gate->parked[(slot->number + 1) & slot->pipeline->park_mask];
     lw_lock_latch(&gate->latch, LW_RANK_LEAF);
     /* Release: pairs with may_go_in(). */
     lw_store(&gate->next, slot->number + 1, LW_RELEASE);
@@ -221,7 +251,9 @@ static void leave_stage(struct slot *slot, struct lw_worklist *list)
         slot->stage = next->stage;
         slot->number = next->number;
         slot->item = next->item;
-        next->item = lw_ok(NULL, NULL);
+        slot->free_item = next->free_item;
+        next->item = NULL;
+        next->free_item = NULL;
         if (!return_to_source(next, list))
             return;
     }
@@ -230,156 +262,208 @@ static void leave_stage(struct slot *slot, struct lw_worklist *list)
 
 /* Running */
 
-static void replace_item(struct slot *slot, lw_result item)
+static inline void replace_item(struct slot *slot, void *item, lw_free_fn free_item)
 {
-    lw_result old = slot->item;
+    void *old = slot->item;
+    lw_free_fn free_old = slot->free_item;
     slot->item = item;
-    if (old.free_value)
-        old.free_value(old.value);
+    slot->free_item = free_item;
+    if (free_old)
+        free_old(old);
 }
 
-static void keep_result(struct slot *slot, lw_result result, struct lw_worklist *list)
+static inline void keep_result(struct slot *slot, const lw_result *result, struct lw_worklist *list)
 {
-    bool is_passed_on =
-        !lw_result_is_new_ref(result) && slot->item.free_value && result.value == slot->item.value;
-    if (result.error)
-        lw_scope_fail(&slot->pipeline->scope, result, list);
-    else if (!is_passed_on)
-        replace_item(slot, result);
+    if (lw_unlikely(result->error)) {
+        lw_scope_fail(&slot->pipeline->scope, *result, list);
+        return;
+    }
+    bool is_new_ref = lw_unlikely(lw_this_thread.fresh_ref) && lw_result_is_new_ref(*result);
+    if (is_new_ref || !slot->free_item || result->value != slot->item)
+        replace_item(slot, result->value, result->free_value);
+}
+
+/* A slot's time on one thread. */
+struct stint {
+    struct slot *slot;
+    lw_worker *worker; /* NULL if it has none */
+    struct lw_domain *domain;
+    struct lw_lookout lookout;
+    lw_lane *calm_lane; /* its own, while the lookout stands for an answer of "stay" */
+    bool is_counting;   /* a step that the lane does not count is under way */
+    bool is_timed;
+    struct lw_worklist list;
+};
+
+static inline void end_stint(struct stint *stint)
+{
+    if (stint->is_counting) /* an exception has left that step */
+        lw_item_end(stint->worker, LW_CANCELLED);
+    lw_worklist_run(&stint->list);
 }
 
 /* The source is not asked again once shutdown has begun. */
-static bool is_to_call(struct slot *slot)
+static inline bool may_call_source(struct stint *stint)
 {
-    struct pipeline *pipeline = slot->pipeline;
-    struct lw_domain *domain = lw_task_domain(own_task(pipeline));
-    if (lw_scope_is_over(&pipeline->scope))
-        return false;
-    if (slot->stage != AT_SOURCE || lw_domain_phase(domain) == LW_PHASE_RUNNING)
+    struct pipeline *pipeline = stint->slot->pipeline;
+    struct lw_domain *domain = lw_lane_domain(own_task(pipeline)->lane);
+    if (lw_likely(lw_domain_phase(domain) == LW_PHASE_RUNNING))
         return true;
     pipeline->is_cut_short = true;
     lw_domain_count_discard(domain);
     return false;
 }
 
-static inline lw_result call_ahead(struct slot *slot)
-{
-    void *arg = lw_later_arg(lw_scope_later(&slot->pipeline->scope));
-    return slot->stage == AT_SOURCE ? slot->pipeline->next(arg)
-                                    : gate_ahead(slot)->stage.fn(slot->item.value, arg);
-}
-
 /* Only the first step of a call has waited. */
-__attribute__((noinline)) static lw_result call_ahead_observed(struct slot *slot)
+__attribute__((noinline)) static lw_result call_ahead_observed(struct slot *slot, void *arg)
 {
     struct lw_task *task = &slot->task;
     lw_lane *lane = lane_ahead(slot) ? lane_ahead(slot) : lw_domain_no_lane(lw_task_domain(task));
     bool begins_job = task->time && task->flags & LW_TASK_BEGINS_JOB;
+    union lw_function fn = function_ahead(slot);
     __attribute__((cleanup(lw_observe_end))) struct lw_run run;
-    lw_observe_start(&run, lane, function_ahead(slot), task->level,
-                     begins_job ? LW_EVENT_BEGINS_JOB : 0, task->time);
+    lw_observe_start(&run, lane, fn, task->level, begins_job ? LW_EVENT_BEGINS_JOB : 0, task->time);
     task->time = 0;
-    lw_result result = call_ahead(slot);
+    lw_result result = slot->stage == AT_SOURCE ? fn.task(arg) : fn.map(slot->item, arg);
     run.event.error = result.error;
     return result;
 }
 
-/* Calls the source or one stage, and moves the slot past it. Returns the error, if it failed. */
-static int take_one_step(struct slot *slot, struct lw_worklist *list)
+/* These two make one call, and move the slot past it. They return the error, if it failed. */
+static inline int call_source(struct stint *stint)
 {
-    bool is_at_source = slot->stage == AT_SOURCE;
-    lw_result result = {0};
-    if (is_to_call(slot)) {
-        struct lw_domain *domain = lw_lane_domain(slot->task.lane);
-        result = lw_domain_is_observed(domain) ? call_ahead_observed(slot) : call_ahead(slot);
-        if (lw_domain_is_forked(domain))
-            return result.error;
-        keep_result(slot, result, list);
+    struct slot *slot = stint->slot;
+    struct pipeline *pipeline = slot->pipeline;
+    int error = LW_OK;
+    if (!lw_scope_is_over(&pipeline->scope) && may_call_source(stint)) {
+        void *arg = lw_later_arg(lw_scope_later(&pipeline->scope));
+        lw_result result = lw_domain_is_observed(stint->domain) ? call_ahead_observed(slot, arg)
+                                                                : pipeline->next(arg);
+        error = result.error;
+        if (lw_domain_is_forked(stint->domain))
+            return error;
+        keep_result(slot, &result, &stint->list);
     }
-    if (!is_at_source && slot->stage + 1 == slot->pipeline->stage_count)
-        replace_item(slot, lw_ok(NULL, NULL));
-    if (is_at_source)
-        leave_source(slot, list);
-    else
-        leave_stage(slot, list);
-    if (slot->stage == slot->pipeline->stage_count)
-        replace_item(slot, lw_ok(NULL, NULL));
-    return result.error;
+    leave_source(slot, &stint->list);
+    if (slot->stage == pipeline->stage_count)
+        replace_item(slot, NULL, NULL);
+    return error;
 }
 
-static bool may_stay_for(struct slot *slot, lw_worker *worker, lw_lane *lane, bool is_new_item)
+static inline int call_stage(struct stint *stint)
 {
+    struct slot *slot = stint->slot;
     struct pipeline *pipeline = slot->pipeline;
-    if (!lane || lw_scope_is_over(&pipeline->scope))
+    struct gate *gate = &pipeline->gates[slot->stage];
+    int error = LW_OK;
+    if (lw_likely(!lw_scope_is_over(&pipeline->scope))) {
+        void *arg = lw_later_arg(lw_scope_later(&pipeline->scope));
+        lw_result result = lw_domain_is_observed(stint->domain) ? call_ahead_observed(slot, arg)
+                                                                : gate->stage.fn(slot->item, arg);
+        error = result.error;
+        if (lw_domain_is_forked(stint->domain))
+            return error;
+        keep_result(slot, &result, &stint->list);
+    }
+    if (slot->stage + 1 == pipeline->stage_count)
+        replace_item(slot, NULL, NULL);
+    slot->stage++;
+    if (gate->stage.in_order)
+        open_gate(slot, gate, &stint->list);
+    return error;
+}
+
+/* The scout is no rival, if another worker can take it. */
+static bool is_only_rival_the_scout(struct pipeline *pipeline, lw_lane *lane)
+{
+    return lw_lane_width(lane) > 1 && lane == own_task(pipeline)->lane &&
+           lw_load(&pipeline->scout_is_queued, LW_RELAXED) && lw_lane_has_only_one_task(lane);
+}
+
+__attribute__((noinline)) static bool ask_to_stay(struct stint *stint, lw_lane *lane,
+                                                  bool is_new_item)
+{
+    struct slot *slot = stint->slot;
+    if (!lane || lw_scope_is_over(&slot->pipeline->scope))
         return true;
-    if (!worker || lane != slot->task.lane || lw_lane_strand(lane))
+    if (!stint->worker || lane != slot->task.lane || lw_lane_strand(lane))
         return false;
+    lw_lookout_mark(&stint->lookout, stint->worker);
+    enum lw_rivals rivals = lw_worker_rivals(stint->worker, slot->task.level, 0);
+    bool is_calm = rivals == LW_NO_RIVALS ||
+                   (rivals == LW_QUEUED_RIVALS && is_only_rival_the_scout(slot->pipeline, lane));
+    stint->calm_lane = is_calm ? lane : NULL;
     /* An item goes on ahead of its equals, but a new one takes its turn. */
-    enum lw_rivals rivals = lw_worker_rivals(worker, slot->task.level, 0);
-    if (lw_likely(rivals == LW_NO_RIVALS) || (!is_new_item && rivals < LW_URGENT_RIVALS))
-        return true;
-    /* The scout is no rival, if another worker can take it. */
-    return rivals == LW_QUEUED_RIVALS && lw_lane_width(lane) > 1 &&
-           lane == own_task(pipeline)->lane && lw_load(&pipeline->scout_is_queued, LW_RELAXED) &&
-           lw_lane_has_only_one_task(lane);
+    return is_calm || (!is_new_item && rivals < LW_URGENT_RIVALS);
+}
+
+static inline bool may_stay_for(struct stint *stint, lw_lane *lane, bool is_new_item)
+{
+    return (lane && lane == stint->calm_lane && lw_lookout_sees_no_change(&stint->lookout)) ||
+           ask_to_stay(stint, lane, is_new_item);
 }
 
 /* May the slot take its next step on this thread, with no trip through a queue? */
-static bool may_stay(struct slot *slot, lw_worker *worker, size_t last_stage)
+static inline bool may_stay(struct stint *stint, size_t last_stage)
 {
-    if (lw_domain_is_forked(lw_task_domain(&slot->task)))
+    struct slot *slot = stint->slot;
+    if (lw_unlikely(stint->list.steps.first || stint->list.calls.first) ||
+        lw_domain_is_forked(stint->domain))
         return false;
     if (slot->stage == slot->pipeline->stage_count)
-        return may_stay_for(slot, worker, own_task(slot->pipeline)->lane, true) &&
-               take_source(slot);
-    return may_go_in(slot) &&
-           may_stay_for(slot, worker, lane_ahead(slot), slot->stage == last_stage);
-}
-
-struct item_run {
-    lw_worker *worker; /* NULL if the step is not counted */
-    int error;
-};
-
-static void end_item_run(struct item_run *run)
-{
-    if (run->worker)
-        lw_item_end(run->worker, run->error);
+        return may_stay_for(stint, own_task(slot->pipeline)->lane, true) && take_source(slot);
+    return may_go_in(slot) && may_stay_for(stint, lane_ahead(slot), slot->stage == last_stage);
 }
 
 /* The lane counts the first step, and this the others. */
-static void take_further_step(struct slot *slot, lw_worker *worker, struct lw_worklist *list)
+static inline void begin_further_step(struct stint *stint)
 {
-    bool counts = worker && lane_ahead(slot) && !lw_scope_is_over(&slot->pipeline->scope);
-    __attribute__((cleanup(end_item_run))) struct item_run run = {counts ? worker : NULL,
-                                                                  LW_CANCELLED};
-    if (counts) {
-        lw_item_offer(worker, slot->task.lane, false);
-        lw_item_begin(worker, function_ahead(slot), 0, false);
-    } else if (worker) {
-        lw_worker_show_function(worker, function_ahead(slot));
+    struct slot *slot = stint->slot;
+    if (!stint->worker)
+        return;
+    stint->is_counting = lane_ahead(slot) && !lw_scope_is_over(&slot->pipeline->scope);
+    if (lw_likely(stint->is_counting)) {
+        lw_item_offer_here(stint->worker);
+        stint->is_timed = lw_item_begin(stint->worker, function_ahead(slot), 0);
+    } else {
+        lw_worker_show_function(stint->worker, function_ahead(slot));
     }
-    run.error = take_one_step(slot, list);
+}
+
+static inline void end_step(struct stint *stint, int error)
+{
+    if (lw_likely(stint->is_counting && !stint->is_timed && !error))
+        lw_item_end_plainly(stint->worker);
+    else if (stint->is_counting)
+        lw_item_end(stint->worker, error);
+    stint->is_counting = false;
 }
 
 static lw_result call_slot(struct lw_task *task, lw_worker *worker)
 {
     struct slot *slot = slot_of(task);
-    __attribute__((cleanup(lw_worklist_run))) struct lw_worklist list = {0};
     if (slot->is_scout) {
         stand_by(slot, worker);
         if (!take_source(slot))
             return lw_ok(NULL, NULL);
     }
+    __attribute__((cleanup(end_stint))) struct stint stint = {
+        .slot = slot, .worker = worker, .domain = lw_lane_domain(task->lane)};
     slot->is_in_call = true;
-    size_t stage = slot->stage;
-    int error = take_one_step(slot, &list);
-    while (!list.steps.first && !list.calls.first && may_stay(slot, worker, stage)) {
-        stage = slot->stage;
-        take_further_step(slot, worker, &list);
+    int first_error = LW_OK;
+    for (bool is_first = true;; is_first = false) {
+        size_t stage = slot->stage;
+        int error = stage == AT_SOURCE ? call_source(&stint) : call_stage(&stint);
+        first_error = is_first ? error : first_error;
+        end_step(&stint, error);
+        if (!may_stay(&stint, stage))
+            break;
+        if (is_first && worker)
+            lw_worker_end_timing(worker);
+        begin_further_step(&stint);
     }
     slot->is_in_call = false;
-    return (lw_result){.error = error};
+    return (lw_result){.error = first_error};
 }
 
 static enum lw_readiness slot_readiness(struct lw_task *task)
@@ -404,9 +488,12 @@ static void finish_slot(struct lw_task *task, lw_result result, struct lw_workli
         return;
     if (slot->is_in_call) /* an exception has left it */
         lw_scope_fail(&slot->pipeline->scope, result, list);
+    struct slot *scout = find_owed_scout(slot);
     if (slot->stage == slot->pipeline->stage_count ? return_to_source(slot, list)
                                                    : may_go_in(slot) || !park_slot(slot))
         launch_slot(slot, list);
+    if (scout)
+        launch_slot(scout, list);
 }
 
 static struct lw_task *pipeline_of_slot(struct lw_task *task)
@@ -419,8 +506,9 @@ static bool take_item(struct lw_task *task, lw_result *out)
     struct slot *slot = slot_of(task);
     if (slot->stage == AT_SOURCE)
         return false;
-    *out = slot->item;
-    slot->item = lw_ok(NULL, NULL);
+    *out = lw_ok(slot->item, slot->free_item);
+    slot->item = NULL;
+    slot->free_item = NULL;
     return true;
 }
 

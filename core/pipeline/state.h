@@ -26,22 +26,23 @@ struct slot {
     struct slot *next_free;
     size_t stage;
     uint64_t number; /* its item's; for the scout, how many had been pulled when it set out */
-    lw_result item;
-    bool is_scout, is_in_call;
+    void *item;
+    lw_free_fn free_item;
+    bool is_scout, is_in_call, owes_scout;
 };
 
 struct gate {
     lw_stage stage;
     struct lw_latch latch;
     LW_ATOMIC(uint64_t) next; /* the number that may go in; written under the latch */
-    struct slot **parked;     /* by number, modulo the window */
+    struct slot **parked;     /* by number, under park_mask */
     char apart[LW_CACHE_LINE / 2];
 };
 
 struct pipeline {
     struct lw_scope scope;
     lw_task_fn next;
-    size_t stage_count, window;
+    size_t stage_count, window, park_mask;
     struct slot *slots;
 
     char apart[LW_CACHE_LINE];

@@ -115,7 +115,7 @@ static struct lw_deque deque;
 static void push_probe(void)
 {
     EXPECT(lw_deque_reserve(&deque));
-    lw_deque_push(&deque, (struct lw_member){.arg = new_probe()});
+    lw_deque_push(&deque, &(struct lw_member){.arg = new_probe()});
 }
 
 static void *steal_some(void *unused)

@@ -1,0 +1,104 @@
+/* For a task that runs many items in one call. Each counts as a task of the lane: it is offered,
+ * and then either runs or is dropped. worker is the one that the call was given.
+ *
+ * An item may take only nanoseconds, so what each of them does is inline. */
+#ifndef LW_LANE_ITEMS_H
+#define LW_LANE_ITEMS_H
+
+#include "lane/worker.h"
+
+/* One in this many items is timed, once as many have been. */
+enum { LW_ITEM_SAMPLING = 64 };
+
+/* What a worker starts with. It writes these, and anyone may read them. */
+struct lw_meter {
+    LW_ATOMIC(uint64_t) items_offered, completed; /* first work only */
+    LW_ATOMIC(uint64_t) items_begun;
+    LW_ATOMIC(uintptr_t) function;
+    lw_context *context; /* the one that is shown; only the worker reads this */
+};
+
+static inline struct lw_meter *lw_meter_of(lw_worker *worker)
+{
+    return (struct lw_meter *)(void *)worker;
+}
+
+/* For a counter that one thread writes. */
+static inline void lw_count_alone(LW_ATOMIC(uint64_t) *counter, uint64_t amount)
+{
+    /* Release: as for lw_count(). */
+    lw_store(counter, lw_load(counter, LW_RELAXED) + amount, LW_RELEASE);
+}
+
+/* For first work, offered to the worker's own lane. */
+static inline void lw_item_offer_here(lw_worker *worker)
+{
+    lw_count_alone(&lw_meter_of(worker)->items_offered, 1);
+}
+
+/* For any other. */
+void lw_item_offer(lw_lane *lane, bool late);
+void lw_item_drop(lw_lane *lane, bool late);
+/* For the watchdog alone: an item that waits for another, and has yet to be offered. */
+void lw_item_count_parked(lw_lane *root, int change);
+
+/* Tells the watchdog what is running. */
+static inline void lw_worker_show_function(lw_worker *worker, union lw_function fn)
+{
+    lw_store(&lw_meter_of(worker)->function, (uintptr_t)fn.run, LW_RELAXED);
+}
+
+void lw_item_begin_timing(lw_worker *worker);
+/* The lane times a task that is no guest. This ends that early, so that items may follow. */
+void lw_worker_end_timing(lw_worker *worker);
+
+/* True if it is timed. */
+static inline bool lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation)
+{
+    lw_worker_show_function(worker, fn);
+    lw_this_thread.role.generation = generation;
+    lw_this_thread.role.context = lw_meter_of(worker)->context;
+    lw_this_thread.fresh_ref = NULL;
+    uint64_t number = lw_load(&lw_meter_of(worker)->items_begun, LW_RELAXED);
+    lw_store(&lw_meter_of(worker)->items_begun, number + 1, LW_RELAXED);
+    /* As in sampler.h, so that it falls in step with no pipeline's stages. */
+    bool is_timed = number < LW_ITEM_SAMPLING ||
+                    (uint32_t)number * UINT32_C(0x9E3779B9) <= UINT32_MAX / LW_ITEM_SAMPLING;
+    if (lw_unlikely(is_timed))
+        lw_item_begin_timing(worker);
+    return is_timed;
+}
+
+/* For first work that has succeeded, and was not timed. */
+static inline void lw_item_end_plainly(lw_worker *worker)
+{
+    lw_count_alone(&lw_meter_of(worker)->completed, 1);
+}
+
+/* For any item. */
+void lw_item_end(lw_worker *worker, int error);
+
+/* Spares a task most calls of lw_worker_rivals(): it can have no new rival while nothing has come
+ * to the lane, and the lane has not changed. */
+struct lw_lookout {
+    LW_ATOMIC(uint32_t) *flags;
+    LW_ATOMIC(uint64_t) *arrivals;
+    uint64_t flags_seen, arrivals_seen;
+};
+
+/* Call it before asking about rivals. */
+void lw_lookout_mark(struct lw_lookout *lookout, lw_worker *worker);
+
+/* For when the answer was one that must be asked for again. */
+static inline void lw_lookout_unmark(struct lw_lookout *lookout)
+{
+    lookout->flags_seen = UINT64_MAX;
+}
+
+static inline bool lw_lookout_sees_no_change(const struct lw_lookout *lookout)
+{
+    return lw_likely(lw_load(lookout->flags, LW_RELAXED) == lookout->flags_seen &&
+                     lw_load(lookout->arrivals, LW_RELAXED) == lookout->arrivals_seen);
+}
+
+#endif
