@@ -41,6 +41,7 @@ void lw_lane_promote(lw_lane *lane, struct lw_worklist *list)
             continue;
         }
         lw_burden_lift(lw_task_unlist(task, list), list);
+        lw_lane_count_push(lane, task->level);
         lw_lane_push(lane, task->level, &entry);
         lw_lane_notify(lane, 1);
     }

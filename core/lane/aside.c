@@ -105,9 +105,8 @@ lw_pop lw_aside_take(lw_worker *worker, uint32_t levels, bool *from_fifo)
             (refusals_may_go_ahead(aside, level) && start_first(worker, &aside->refusals[level])))
             return LW_POP_ENTRY;
         bool is_guests_turn = aside->guests_turn & bit && aside->guests[level].first;
-        const lw_fifo *fifo = &lane->fifos[level];
-        lw_pop answer =
-            levels & bit && !is_guests_turn ? fifo->pop(fifo->self, &worker->entry) : LW_POP_EMPTY;
+        lw_pop answer = levels & bit && !is_guests_turn ? lw_lane_pop(lane, level, &worker->entry)
+                                                        : LW_POP_EMPTY;
         *from_fifo = answer == LW_POP_ENTRY;
         if (*from_fifo && aside->guests[level].first)
             aside->guests_turn |= bit;

@@ -82,9 +82,8 @@ static bool is_spared(const struct lw_task *task, enum sparing sparing)
 static enum find pop_victim(lw_lane *lane, int level, enum sparing sparing, lw_entry *victim,
                             struct lw_worklist *list)
 {
-    const lw_fifo *fifo = &lane->fifos[level];
     for (unsigned attempts = 0;;) {
-        lw_pop answer = fifo->pop(fifo->self, victim);
+        lw_pop answer = lw_lane_pop(lane, level, victim);
         if (answer == LW_POP_EMPTY)
             return NOTHING;
         if (answer == LW_POP_BUSY) {

@@ -123,6 +123,9 @@ struct lw_age {
     uint64_t too_old_since, released_then; /* the first is 0 if it no longer is */
     int64_t most_queued; /* what it then served within the limit; 0 if that is not known */
     uint64_t last_full;
+    struct {
+        uint64_t number, since; /* its place among its level's pushes, and lw_now */
+    } watched[LW_PRIORITY_COUNT];
     unsigned oldest, count;
     struct {
         uint64_t ticket, time;
@@ -153,6 +156,7 @@ struct lw_lane {
     LW_ATOMIC(struct lw_pool *) pool;
     LW_ATOMIC(bool) has_had_accepted_work;
     LW_ATOMIC(bool) has_had_turns, wants_debts_paid; /* see turn.c */
+    LW_ATOMIC(bool) counts_levels;                   /* see age.c */
     bool is_main;
     struct lw_origin origin;
     lw_fifo fifos[LW_PRIORITY_COUNT]; /* replaced only while nobody can be about to use them */
@@ -171,6 +175,7 @@ struct lw_lane {
     struct lw_aside aside;
     struct lw_line line;
     struct lw_age age;
+    LW_ATOMIC(uint64_t) pushes[LW_PRIORITY_COUNT], pops[LW_PRIORITY_COUNT];
     struct lw_roster roster;
     struct lw_dlist idle_watchers;
     unsigned announcing_idle; /* workers that are setting off what idle watchers led to */
@@ -282,6 +287,21 @@ static inline void lw_lane_push(lw_lane *lane, int level, const lw_entry *entry)
         lw_fifo_push_patiently(fifo, entry);
 }
 
+/* Before any push that can happen under max-wait-ms. */
+static inline void lw_lane_count_push(lw_lane *lane, int level)
+{
+    if (lw_unlikely(lw_load(&lane->counts_levels, LW_RELAXED)))
+        lw_fetch_add(&lane->pushes[level], 1, LW_RELAXED);
+}
+
+static inline lw_pop lw_lane_pop(lw_lane *lane, int level, lw_entry *entry)
+{
+    lw_pop answer = lane->fifos[level].pop(lane->fifos[level].self, entry);
+    if (lw_unlikely(lw_load(&lane->counts_levels, LW_RELAXED)) && answer == LW_POP_ENTRY)
+        lw_fetch_add(&lane->pops[level], 1, LW_RELAXED);
+    return answer;
+}
+
 static inline void lw_lane_notify(lw_lane *lane, size_t count)
 {
     /* Acquire: pairs with the store in configure.c. If this is the old pool, we were admitted
@@ -324,6 +344,7 @@ static inline void lw_lane_enqueue_task(lw_lane *lane, int level, lw_entry *entr
     lw_lane_sample(lane, level, ticket, entry, 1, !reached_strand);
     if (lw_unlikely(reached_strand) && lw_entry_is_timed(entry))
         entry->word[2] = reached_strand | (uint16_t)entry->word[2];
+    lw_lane_count_push(lane, level);
     lw_lane_push(lane, level, entry);
     lw_lane_notify(lane, 1);
 }

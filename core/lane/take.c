@@ -33,7 +33,7 @@ static inline lw_pop take_freely(lw_worker *worker, uint32_t flags)
     lw_pop answer = LW_POP_EMPTY;
     for (uint32_t levels = flags & LW_TAKE_LEVELS; levels && answer == LW_POP_EMPTY;) {
         int level = 31 - __builtin_clz(levels);
-        answer = lane->fifos[level].pop(lane->fifos[level].self, &worker->entry);
+        answer = lw_lane_pop(lane, level, &worker->entry);
         levels ^= UINT32_C(1) << level;
     }
     show(worker, answer == LW_POP_ENTRY ? LW_WORKER_RUNNING : LW_WORKER_IDLE);
