@@ -3,6 +3,7 @@
  * those that remain are deadlocked. */
 #include "guard/guard.h"
 #include "base/lock.h"
+#include "lane/job.h"
 #include "lane/lane.h"
 #include "lane/worker.h"
 #include "later/later.h"
@@ -40,6 +41,20 @@ static uint64_t bit_of_lane(const lw_lane *lane)
 
 /* What a Later needs */
 
+static bool is_stuck(const lw_lane *lane)
+{
+    while (lane && *lw_lane_stuck(lane) < lw_lane_width(lane))
+        lane = lw_lane_parent(lane);
+    return lane != NULL;
+}
+
+static bool is_held_up_by(lw_lane *lane, lw_later *later)
+{
+    if (!lw_later_needs_only_room(later))
+        return is_stuck(lane);
+    return lw_lane_stays_full(lane, false, is_stuck) && !lw_later_is_claimed(later);
+}
+
 struct need_search {
     struct lw_search search;
     bool (*matches)(lw_lane *lane, lw_later *later);
@@ -56,6 +71,9 @@ static enum lw_visit look_for_need(struct lw_search *search, lw_later *later, ui
         return LW_TURN_BACK;
     if (lw_later_may_need_any_lane(later))
         need->lanes_seen = UINT64_MAX;
+    if (need->matches == is_held_up_by &&
+        (need->found = lw_job_find_hindrance(lw_later_task(later), is_stuck)))
+        return LW_FOUND;
     lw_lane *lane;
     for (size_t i = 0; (lane = lw_later_needed_lane(later, state, i)); i++) {
         need->lanes_seen |= bit_of_lane(lane);
@@ -99,13 +117,6 @@ static bool needs_own_lane(struct lw_wait *wait)
 
 /* Cycles */
 
-static bool is_stuck(const lw_lane *lane)
-{
-    while (lane && *lw_lane_stuck(lane) < lw_lane_width(lane))
-        lane = lw_lane_parent(lane);
-    return lane != NULL;
-}
-
 static void set_stuck(struct lw_wait *wait, bool stuck)
 {
     if (wait->is_stuck == stuck)
@@ -113,13 +124,6 @@ static void set_stuck(struct lw_wait *wait, bool stuck)
     wait->is_stuck = stuck;
     for (lw_lane *lane = wait->lane; lane; lane = lw_lane_parent(lane))
         *lw_lane_stuck(lane) += stuck ? 1 : (uint32_t)-1;
-}
-
-static bool is_held_up_by(lw_lane *lane, lw_later *later)
-{
-    if (!lw_later_needs_only_room(later))
-        return is_stuck(lane);
-    return lw_lane_stays_full(lane, false, is_stuck) && !lw_later_is_claimed(later);
 }
 
 /* The lane that holds the wait up for as long as the stuck ones wait, or NULL. */

@@ -1,13 +1,18 @@
 #include "lane/job.h"
 #include "lane/internal.h"
 
+enum { WANTED_LANES = 2 };
+
 struct job {
     struct lw_origin origin, refusal;
     lw_lane *strand; /* where it began, or NULL */
     LW_ATOMIC(size_t) refs;
-    struct lw_latch latch;
     LW_ATOMIC(size_t) waiting; /* submits; written under the latch */
     struct lw_dlist held_back; /* leaders */
+    /* For the guard: lanes and strands that so many of those submits name, at the least. */
+    lw_lane *wanted[WANTED_LANES];
+    uint32_t wanted_by[WANTED_LANES];
+    struct lw_latch latch;
 };
 
 _Static_assert(sizeof(struct job) <= LW_SMALL_BLOCK_SIZE, "a job fits its block");
@@ -140,6 +145,25 @@ static void count_waiting(struct job *job, size_t change)
     lw_store(&job->waiting, lw_load(&job->waiting, LW_RELAXED) + change, LW_RELAXED);
 }
 
+static void note_wanted(struct job *job, lw_lane *lane)
+{
+    int place = -1;
+    for (int i = 0; i < WANTED_LANES; i++)
+        if (job->wanted[i] == lane || (place < 0 && !job->wanted[i]))
+            place = i;
+    if (place < 0)
+        return;
+    job->wanted[place] = lane;
+    job->wanted_by[place]++;
+}
+
+static void forget_wanted(struct job *job, const lw_lane *lane)
+{
+    for (int i = 0; i < WANTED_LANES; i++)
+        if (job->wanted[i] == lane && !--job->wanted_by[i])
+            job->wanted[i] = NULL;
+}
+
 void lw_job_submit_waits(struct lw_task *task)
 {
     struct job *job = job_of(lw_task_origin(task));
@@ -147,6 +171,7 @@ void lw_job_submit_waits(struct lw_task *task)
         return;
     lw_lock_latch(&job->latch, LW_RANK_LEAF);
     count_waiting(job, 1);
+    note_wanted(job, task->lane);
     lw_unlock_latch(&job->latch, LW_RANK_LEAF);
 }
 
@@ -158,6 +183,7 @@ void lw_job_submit_enters(struct lw_task *task, struct lw_worklist *list)
     lw_lock_latch(&job->latch, LW_RANK_LEAF);
     LW_CHECK(lw_load(&job->waiting, LW_RELAXED) > 0);
     count_waiting(job, (size_t)-1);
+    forget_wanted(job, task->lane);
     while (!lw_load(&job->waiting, LW_RELAXED) && job->held_back.first) {
         struct lw_task *leader = lw_task_of_node(job->held_back.first);
         lw_dlist_remove(&job->held_back, &leader->node);
@@ -170,6 +196,20 @@ bool lw_job_is_held_back(struct lw_task *leader)
 {
     struct job *job = job_of(lw_task_origin(leader));
     return job && lw_load(&job->waiting, LW_RELAXED);
+}
+
+lw_lane *lw_job_find_hindrance(struct lw_task *task, bool (*is_stuck)(const lw_lane *))
+{
+    if (!task->kind->leads_job || lw_load(&task->mark, LW_RELAXED) || !lw_job_is_held_back(task))
+        return NULL;
+    struct job *job = job_of(lw_task_origin(task));
+    lw_lane *found = NULL;
+    lw_lock_latch(&job->latch, LW_RANK_LEAF);
+    for (int i = 0; i < WANTED_LANES; i++)
+        if (job->wanted[i] && is_stuck(job->wanted[i]))
+            found = lw_lane_root(job->wanted[i]);
+    lw_unlock_latch(&job->latch, LW_RANK_LEAF);
+    return found;
 }
 
 enum lw_passage lw_job_pass(struct lw_task *leader)

@@ -92,6 +92,10 @@ static inline void lw_job_forget(struct lw_task *task)
     lw_store(&task->origin, NULL, LW_RELAXED);
 }
 
+/* For the guard, of any task that it keeps alive. If that is a leader which cannot start until a
+ * stuck lane or strand takes a submit of its job, returns the lane; otherwise NULL. */
+lw_lane *lw_job_find_hindrance(struct lw_task *task, bool (*is_stuck)(const lw_lane *));
+
 /* The rest is for the lane. */
 
 /* For a task that has just begun a job on a strand, and that stages may follow. */

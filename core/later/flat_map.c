@@ -208,6 +208,7 @@ static lw_result call_flat_map(struct lw_task *task, lw_worker *worker)
     (void)worker;
     lw_later *later = lw_later_of(task);
     void *value = lw_later_outcome(lw_follower_input(later)).value;
+    lw_store(&task->mark, 1, LW_RELAXED);
     return lw_ok(task->fn.flat_map(value, later->arg), NULL);
 }
 
@@ -267,6 +268,7 @@ lw_later *lw_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn, void *
         return failure;
     struct flat_map *flat_map = flat_map_of(later);
     flat_map->inner.source = NULL;
+    lw_store(&later->task.mark, 0, LW_RELAXED);
     lw_store(&flat_map->strays, 0, LW_RELAXED);
     lw_store(&flat_map->has_had_stray, false, LW_RELAXED);
     return lw_stage_subscribe(later);

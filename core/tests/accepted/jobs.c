@@ -119,6 +119,44 @@ PAIR_TEST(a_loop_that_starts_handlers_waits_for_them_to_get_room)
     assert_int_equal(count_of(&server.handled), ROUNDS);
 }
 
+struct held_job {
+    struct rig rig;
+    lw_lane *own; /* where the function runs, and submits until a submit has to wait */
+    lw_status status;
+};
+
+static lw_later *settle_at_once(void *value, void *arg)
+{
+    (void)value, (void)arg;
+    return lw_settled(give(NULL));
+}
+
+static lw_later *await_a_round_that_is_held_back(void *value, void *arg)
+{
+    (void)value;
+    struct held_job *job = arg;
+    for (int i = 0; i < 2; i++)
+        lw_unref(lw_submit(job->own, LW_NORMAL, give, NULL, NULL));
+    lw_later *round =
+        lw_flat_map(lw_settled(give(NULL)), job->rig.other, settle_at_once, NULL, NULL);
+    job->status = lw_await(round, LW_FOREVER, NULL);
+    return round;
+}
+
+TEST(a_flat_map_may_not_await_a_round_that_only_its_own_return_would_let_start)
+{
+    for (int sort = 0; sort < 3; sort++) {
+        bool is_on_strand = sort == 1, has_spare_worker = sort > 0;
+        struct held_job job = {.rig = open_rig(1 + has_spare_worker, 1, LW_REJECT)};
+        job.own = is_on_strand ? lw_strand_new(job.rig.lane, 1) : job.rig.lane;
+        assert_ok(finish(lw_flat_map(lw_submit(job.rig.other, LW_NORMAL, give, NULL, NULL), job.own,
+                                     await_a_round_that_is_held_back, &job, NULL)));
+        assert_status(job.status, has_spare_worker && !is_on_strand ? LW_OK : LW_WOULD_DEADLOCK);
+        lw_strand_close(job.own);
+        close_runtime(job.rig.runtime, LW_OK);
+    }
+}
+
 struct reposter {
     lw_lane *lane;
     struct gate gate;
@@ -209,6 +247,26 @@ static void take_a_minute(void *unused)
 {
     (void)unused;
     advance_clock(LW_SECONDS(60));
+}
+
+TEST(max_wait_sees_an_old_task_that_urgent_ones_keep_passing)
+{
+    struct rig rig = open_rig_with(
+        make_config("lanes: {work: {threads: 1}, other: {threads: 1}}\n"
+                    "main: {queue-capacity: 1024, backpressure: REJECT, max-wait-ms: 570000}"));
+    for (int round = 0; round < 2; round++) {
+        struct probe low = {0};
+        assert_ok(post_probe(rig.main, LW_LOW, &low));
+        for (int minute = 0; minute < 10; minute++) {
+            assert_ok(lw_post(rig.main, LW_HIGH, take_a_minute, NULL, NULL));
+            assert_ok(lw_main_drain(rig.runtime));
+        }
+        assert_true(untouched(&low));
+        assert_status(lw_post(rig.main, LW_HIGH, take_a_minute, NULL, NULL), LW_REJECTED);
+        assert_ok(lw_main_drain(rig.runtime));
+        assert_spent(&low, 1);
+    }
+    close_runtime(rig.runtime, LW_OK);
 }
 
 /* Each minute ten tasks come, and the main lane serves one. */
