@@ -96,8 +96,14 @@ void lw_strands_put_down(lw_lane *strand);
 
 /* turn.c */
 
-/* The next post to run in the strand's slot, as worker->entry; or NULL. began is in lw_ticks. */
-struct lw_task *lw_turn_next(lw_worker *worker, lw_lane *strand, int level, uint64_t began);
+struct lw_turn {
+    lw_lane *strand;
+    int level;
+    uint64_t began; /* lw_ticks */
+};
+
+/* The next post to run in the strand's slot, as worker->entry; or NULL. */
+struct lw_task *lw_turn_next(lw_worker *worker, struct lw_turn *turn);
 void lw_turn_end(lw_worker *worker);
 /* True if there were any. */
 bool lw_lane_collect_debts(lw_lane *lane, struct lw_worklist *list);

@@ -381,10 +381,8 @@ static bool is_ready(lw_lane *lane, struct lw_task *task, struct lw_worklist *li
 
 static void run_strands_posts(lw_worker *worker, struct lw_task *first)
 {
-    lw_lane *strand = first->lane;
-    int level = first->level;
-    uint64_t began = lw_ticks();
-    for (struct lw_task *task = first; task; task = lw_turn_next(worker, strand, level, began)) {
+    struct lw_turn turn = {first->lane, first->level, lw_ticks()};
+    for (struct lw_task *task = first; task; task = lw_turn_next(worker, &turn)) {
         call_task(task, worker, worker->lane, &worker->left);
         lw_worklist_run(&worker->left);
     }

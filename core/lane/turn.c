@@ -51,25 +51,31 @@ static void owe_one(lw_worker *worker)
         collect_from(worker, &worker->left);
 }
 
-static bool may_go_on(lw_worker *worker, int level, uint64_t began)
+/* With no rival, a trip through the queue would only wake another worker to take the strand. */
+static bool may_go_on(lw_worker *worker, struct lw_turn *turn)
 {
     lw_lane *lane = worker->lane;
     /* Most lanes have had no more urgent work, and then the producers' cache line is left alone. */
-    uint32_t heeded = lw_load(&lane->take_flags, LW_RELAXED) & ~((UINT32_C(2) << level) - 1);
+    uint32_t heeded =
+        lw_load(&lane->take_flags, LW_RELAXED) & ~((UINT32_C(2) << turn->level) - 1);
     if (heeded & (LW_TAKE_LOCKED | LW_TAKE_ASIDE) || lw_domain_is_forked(lane->head.domain) ||
         ((heeded & ~(uint32_t)LW_TAKE_IDLE_WANTED) != worker->epoch &&
-         lw_worker_rivals(worker, level, 0) == LW_URGENT_RIVALS))
+         lw_worker_rivals(worker, turn->level, 0) == LW_URGENT_RIVALS))
         return false;
     if (worker->ns_per_cycle == 0)
         worker->ns_per_cycle = lw_ns_per_tick();
-    return (double)(lw_ticks() - began) * worker->ns_per_cycle < (double)TURN_NS;
+    uint64_t now = lw_ticks();
+    if ((double)(now - turn->began) * worker->ns_per_cycle < (double)TURN_NS)
+        return true;
+    turn->began = now;
+    return lw_worker_rivals(worker, turn->level, 0) == LW_NO_RIVALS;
 }
 
-struct lw_task *lw_turn_next(lw_worker *worker, lw_lane *strand, int level, uint64_t began)
+struct lw_task *lw_turn_next(lw_worker *worker, struct lw_turn *turn)
 {
-    lw_lane *lane = worker->lane;
-    struct lw_task *task = may_go_on(worker, level, began)
-                               ? lw_lane_strand(strand)->go_on(strand, level, &worker->left)
+    lw_lane *lane = worker->lane, *strand = turn->strand;
+    struct lw_task *task = may_go_on(worker, turn)
+                               ? lw_lane_strand(strand)->go_on(strand, turn->level, &worker->left)
                                : NULL;
     if (!task)
         return NULL;
