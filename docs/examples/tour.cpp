@@ -45,6 +45,12 @@ static lw::later<int> respond(lw::lane io, lw::lane compute, std::string request
 }
 #endif
 
+static uint64_t id_seen_by_a_task(lw::lane compute)
+{
+    auto start = [&] { return compute.submit([] { return lw::context::current().id(); }); };
+    return lw::context("search", 7).run(start).await();
+}
+
 int main()
 {
     try {
@@ -54,6 +60,8 @@ int main()
         if (respond(runtime.lane("io"), runtime.lane("compute"), "21").await() != 42)
             return 1;
 #endif
+        if (id_seen_by_a_task(runtime.lane("compute")) != 7)
+            return 1;
         printf("%d, %sand %g\n", chain(runtime), squares(runtime.lane("compute")).c_str(),
                sum(pool, std::vector(1000, 0.5)));
     } catch (const std::exception &thrown) {

@@ -10,6 +10,7 @@
 #error "laneway.hpp needs C++17 or later; laneway.h serves older C++"
 #endif
 
+#include <laneway/cxx/context.hpp>
 #include <laneway/cxx/group.hpp>
 #include <laneway/cxx/lane.hpp>
 #include <laneway/cxx/later.hpp>

@@ -11,13 +11,13 @@ function(cxx_test standard)
   target_compile_options(cxx${standard}_test PRIVATE -Wpedantic -O1 -g1)
 endfunction()
 
-cxx_test(17 allocation.cpp laters.cpp work.cpp)
+cxx_test(17 allocation.cpp contexts.cpp laters.cpp work.cpp)
 target_link_options(cxx17_test PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm)
 
 # Coroutines need no flag of their own from these versions on.
 if((CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 11)
    OR (CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 14))
-  cxx_test(20 coroutines.cpp work.cpp)
+  cxx_test(20 contexts.cpp coroutines.cpp work.cpp)
   # Compilers decide what lives in a frame as they optimise.
-  set_source_files_properties(coroutines.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(contexts.cpp coroutines.cpp PROPERTIES COMPILE_OPTIONS -O2)
 endif()

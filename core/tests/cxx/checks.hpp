@@ -69,4 +69,31 @@ int code_of(lw::later<T> later)
     return code_thrown_by([&] { (void)later.await(); });
 }
 
+#ifdef LW_HAS_COROUTINES
+/* The least that another library's coroutine type could be. */
+struct stranger {
+    struct promise_type {
+        stranger get_return_object()
+        {
+            return {};
+        }
+        std::suspend_never initial_suspend()
+        {
+            return {};
+        }
+        std::suspend_never final_suspend() noexcept
+        {
+            return {};
+        }
+        void return_void()
+        {
+        }
+        void unhandled_exception()
+        {
+            std::terminate();
+        }
+    };
+};
+#endif
+
 #endif

@@ -221,31 +221,6 @@ TEST(an_endless_coroutine_runs_in_constant_memory)
 }
 #endif
 
-/* The least that another library's coroutine type could be. */
-struct stranger {
-    struct promise_type {
-        stranger get_return_object()
-        {
-            return {};
-        }
-        std::suspend_never initial_suspend()
-        {
-            return {};
-        }
-        std::suspend_never final_suspend() noexcept
-        {
-            return {};
-        }
-        void return_void()
-        {
-        }
-        void unhandled_exception()
-        {
-            std::terminate();
-        }
-    };
-};
-
 static stranger await_as_stranger(lw::lane lane, lw::later<int> awaited, token report)
 {
     try {
