@@ -37,7 +37,9 @@ class Server:
 
     def __exit__(self, *_):
         self.process.kill()
-        sys.stderr.write(self.process.communicate()[1])
+        said = self.process.communicate()[1]
+        sys.stderr.write(said)
+        assert 'Sanitizer' not in said
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
