@@ -34,6 +34,9 @@ enum {
 /* For a producer to finish before it is stepped over. */
 enum { PATIENCE_NS = 500 };
 
+/* A glance lasts for two or three calls of a thread that does nothing else. */
+enum { GLANCES_IN_A_WAIT = 16 };
+
 /* A consumer read each cell last, and a compare-and-set would wait out the whole miss. Asked for
  * any earlier, the line is taken back by the read-ahead of a consumer that is close behind. */
 enum { PREFETCH_BYTES = 224 };
@@ -102,6 +105,19 @@ static inline uint64_t stamp_at(const struct ring *ring, uint64_t ticket, size_t
 static inline bool restamp(struct cell *cell, uint64_t from, uint64_t to)
 {
     return lw_cas(&cell->stamp, &from, to, LW_RELEASE, LW_RELAXED);
+}
+
+/* After losing the race for a ticket at the head or the tail. A winner that goes no further during
+ * a glance is doing other work between its calls, and needs nobody to make way. */
+static void make_way(struct ring *ring, LW_ATOMIC(uint64_t) *end, uint64_t lost,
+                     unsigned earlier_losses)
+{
+    if (ring->backoff_ns && !earlier_losses) {
+        lw_spin(ring->backoff_ns / GLANCES_IN_A_WAIT);
+        if (!before(lost + TICKET, lw_load(end, LW_RELAXED)))
+            return;
+    }
+    stand_back(ring->backoff_ns, earlier_losses);
 }
 
 /* Pushing */
@@ -174,7 +190,7 @@ FOR_EACH_WIDTH bool try_span(struct ring *ring, struct cell *first, uint64_t sta
 
 /* Pushes up to wanted entries, at most LONGEST_SPAN, as one span. 0 if the ring is full. */
 FOR_EACH_WIDTH size_t push_span(struct ring *ring, const payload_word *items, size_t wanted,
-                                size_t width, bool lost_race)
+                                size_t width, bool lost_race, uint64_t lost)
 {
     unsigned losses = 0;
     /* Acquire, here and after a loss: pairs with the release in write_span(). */
@@ -182,11 +198,12 @@ FOR_EACH_WIDTH size_t push_span(struct ring *ring, const payload_word *items, si
     uint64_t ticket = hint;
     for (;;) {
         if (lost_race) {
-            stand_back(ring->backoff_ns, losses++);
+            make_way(ring, &ring->tail, lost, losses++);
             hint = lw_load(&ring->tail, LW_ACQUIRE);
             ticket = before(ticket, hint) ? hint : ticket;
             lost_race = false;
         }
+        lost = ticket;
         size_t room = room_at(ring, ticket, wanted);
         if (room == 0)
             return 0;
@@ -211,9 +228,9 @@ FOR_EACH_WIDTH size_t push_span(struct ring *ring, const payload_word *items, si
 }
 
 static __attribute__((noinline)) bool push_slowly(struct ring *ring, const payload_word *item,
-                                                  bool lost_race)
+                                                  bool lost_race, uint64_t lost)
 {
-    return push_span(ring, item, 1, ring->width, lost_race) != 0;
+    return push_span(ring, item, 1, ring->width, lost_race, lost) != 0;
 }
 
 /* The usual turn of push_span(), with its orderings, and with no call that it must come back from:
@@ -223,20 +240,20 @@ FOR_EACH_WIDTH bool push_one(struct ring *ring, const payload_word *item, size_t
     uint64_t ticket = lw_load(&ring->tail, LW_ACQUIRE);
     /* Acquire, twice. Unmodelled: as in room_at() and stamp_at(). */
     if (lw_unlikely(!before(ticket, lw_load(&ring->limit, LW_ACQUIRE))))
-        return push_slowly(ring, item, false);
+        return push_slowly(ring, item, false, ticket);
     struct cell *cell = cell_at(ring, ticket, width);
     uint64_t stamp = lw_load(&cell->stamp, LW_ACQUIRE);
     if (lw_unlikely(!before(stamp, ticket) || tag_of(stamp) == HELD))
-        return push_slowly(ring, item, !before(stamp, ticket));
+        return push_slowly(ring, item, !before(stamp, ticket), ticket);
     if (lw_unlikely(!try_span(ring, cell, stamp, ticket, item, 1, width)))
-        return push_slowly(ring, item, true);
+        return push_slowly(ring, item, true, ticket);
     return true;
 }
 
 FOR_EACH_WIDTH size_t push_some(void *self, const payload_word *items, size_t count, size_t width)
 {
-    return push_span(self, items, count < LONGEST_SPAN ? count : (size_t)LONGEST_SPAN, width,
-                     false);
+    return push_span(self, items, count < LONGEST_SPAN ? count : (size_t)LONGEST_SPAN, width, false,
+                     0);
 }
 
 /* Popping */
@@ -286,12 +303,12 @@ FOR_EACH_WIDTH bool try_take(struct ring *ring, struct cell *cell, uint64_t head
 }
 
 static __attribute__((noinline)) lw_pop pop_slowly(struct ring *ring, payload_word *item,
-                                                   bool lost_race)
+                                                   bool lost_race, uint64_t lost)
 {
     size_t width = ring->width;
     unsigned losses = 0;
     if (lost_race)
-        stand_back(ring->backoff_ns, losses++);
+        make_way(ring, &ring->head, lost, losses++);
     for (;;) {
         /* Acquire: pairs with advance(). */
         uint64_t head = lw_load(&ring->head, LW_ACQUIRE);
@@ -305,7 +322,7 @@ static __attribute__((noinline)) lw_pop pop_slowly(struct ring *ring, payload_wo
         if (tag_of(stamp) == READY) {
             if (try_take(ring, cell, head, item, width))
                 return LW_POP_ENTRY;
-            stand_back(ring->backoff_ns, losses++);
+            make_way(ring, &ring->head, head, losses++);
         } else if (tag_of(stamp) != WRITING) {
             (void)advance(ring, head, end_of(stamp));
         } else if (is_overtaken(ring, stamp)) {
@@ -326,9 +343,9 @@ FOR_EACH_WIDTH lw_pop pop_one(struct ring *ring, payload_word *item, size_t widt
     if (before(stamp, head))
         return LW_POP_EMPTY;
     if (lw_unlikely(ticket_of(stamp) != head || tag_of(stamp) != READY))
-        return pop_slowly(ring, item, ticket_of(stamp) != head);
+        return pop_slowly(ring, item, ticket_of(stamp) != head, head);
     if (lw_unlikely(!try_take(ring, cell, head, item, width)))
-        return pop_slowly(ring, item, true);
+        return pop_slowly(ring, item, true, head);
     return LW_POP_ENTRY;
 }
 
@@ -350,7 +367,7 @@ FOR_EACH_WIDTH lw_pop pop_some(void *self, payload_word *items, size_t *count, s
         return LW_POP_ENTRY;
     }
     *count = 1;
-    return pop_slowly(ring, items, ready != 0);
+    return pop_slowly(ring, items, ready != 0, head);
 }
 
 DEFINE_PAYLOAD_FUNCTIONS(push_one, pop_one, push_some, pop_some)
