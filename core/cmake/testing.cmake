@@ -44,3 +44,18 @@ function(laneway_fuzzer name)
   target_link_libraries(${name} PRIVATE laneway_static)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:C>:-Wno-missing-prototypes>)
 endfunction()
+
+# laneway_sanitized_user(NAME SOURCE): a test built with ThreadSanitizer against the ordinary library.
+# It is left out where such a program cannot run.
+function(laneway_sanitized_user name source)
+  include(CheckCSourceRuns)
+  set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
+  check_c_source_runs("int main(void) { return 0; }" LANEWAY_TSAN_RUNS)
+  if(LANEWAY_TSAN_RUNS)
+    add_executable(${name} ${source})
+    target_compile_options(${name} PRIVATE -fsanitize=thread)
+    target_link_options(${name} PRIVATE -fsanitize=thread)
+    target_link_libraries(${name} PRIVATE laneway)
+    add_test(NAME ${name} COMMAND ${name})
+  endif()
+endfunction()
