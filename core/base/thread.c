@@ -32,7 +32,8 @@ struct lw_starter {
     pthread_t thread;
     pthread_mutex_t lock; /* held for one order */
     sem_t asked, answered;
-    struct birth *order; /* NULL to end */
+    struct birth *order;     /* NULL to end */
+    LW_ATOMIC(pid_t) opener; /* while it starts threads itself, which saves two wake-ups each */
 };
 
 pid_t lw_thread_id(void)
@@ -196,8 +197,9 @@ lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
     }
 
     (void)sem_init(&birth.settled, 0, 0); /* fails only for a count that is too large */
-    if (birth.plan.opener->starter)
-        create_through(birth.plan.opener->starter, &birth);
+    struct lw_starter *starter = birth.plan.opener->starter;
+    if (starter && lw_load(&starter->opener, LW_RELAXED) != lw_thread_id())
+        create_through(starter, &birth);
     else
         create_here(&birth);
     if (!birth.failure)
@@ -216,12 +218,6 @@ lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
     return LW_OK;
 }
 
-lw_status lw_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
-                          lw_error *error)
-{
-    return lw_thread_spawn(thread, &(struct lw_thread_plan){.name = name}, body, arg, error);
-}
-
 static void free_starter(struct lw_starter *starter)
 {
     (void)sem_destroy(&starter->asked);
@@ -236,6 +232,7 @@ lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error)
     if (!starter)
         return lw_error_set(error, LW_NO_MEMORY, "out of memory for a thread");
     *starter = (struct lw_starter){.lock = PTHREAD_MUTEX_INITIALIZER};
+    lw_store(&starter->opener, lw_thread_id(), LW_RELAXED);
     (void)sem_init(&starter->asked, 0, 0);
     (void)sem_init(&starter->answered, 0, 0);
     const struct lw_thread_plan plan = {.name = "lw-starter", .opener = opener, .settings = &small};
@@ -245,6 +242,11 @@ lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error)
     else
         free_starter(starter);
     return status;
+}
+
+void lw_opener_leave(struct lw_opener *opener)
+{
+    lw_store(&opener->starter->opener, 0, LW_RELAXED);
 }
 
 void lw_opener_release(struct lw_opener *opener)

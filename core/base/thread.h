@@ -43,6 +43,8 @@ void lw_opener_read(struct lw_opener *opener);
  * priority, and without privileges could not regain the opener's. So the opener leaves an idle
  * thread behind, which starts them all until lw_opener_release. Never release in a forked child. */
 lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error);
+/* The opener goes back to its own work, and may change. Until then it starts threads itself. */
+void lw_opener_leave(struct lw_opener *opener);
 void lw_opener_release(struct lw_opener *opener);
 
 /* The opener's CPUs, following any change since made to the whole process, as by taskset -a. */
@@ -73,10 +75,6 @@ struct lw_thread_plan {
  * with the reason in *error; body has not run then. No cancellation point. */
 lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
                           void *(*body)(void *), void *arg, lw_error *error);
-
-/* As lw_thread_spawn, with a plan that holds only the name. */
-lw_status lw_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
-                          lw_error *error);
 
 /* Holds off pthread_cancel until the end of the enclosing block. */
 #define LW_NO_CANCEL_IN_SCOPE                                                                      \

@@ -182,6 +182,11 @@ static inline lw_status lw_domain_keep_opener(struct lw_domain *domain, lw_error
     return lw_opener_keep(&domain->opener, error);
 }
 
+static inline void lw_domain_let_opener_leave(struct lw_domain *domain)
+{
+    lw_opener_leave(&domain->opener);
+}
+
 static inline void lw_domain_release_opener(struct lw_domain *domain)
 {
     lw_opener_release(&domain->opener);

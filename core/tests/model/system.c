@@ -9,19 +9,13 @@
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
-lw_status lw_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
-                          lw_error *error)
-{
-    (void)name;
-    (void)error;
-    (void)pthread_create(thread, NULL, body, arg);
-    return LW_OK;
-}
-
 lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
                           void *(*body)(void *), void *arg, lw_error *error)
 {
-    return lw_thread_start(thread, plan->name, body, arg, error);
+    (void)plan;
+    (void)error;
+    (void)pthread_create(thread, NULL, body, arg);
+    return LW_OK;
 }
 
 void lw_opener_read(struct lw_opener *opener)
@@ -34,6 +28,11 @@ lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error)
     (void)opener;
     (void)error;
     return LW_OK;
+}
+
+void lw_opener_leave(struct lw_opener *opener)
+{
+    (void)opener;
 }
 
 void lw_opener_release(struct lw_opener *opener)

@@ -29,7 +29,8 @@
 static inline pthread_t start(void *(*body)(void *), void *arg)
 {
     pthread_t thread;
-    EXPECT(lw_thread_start(&thread, "", body, arg, NULL) == LW_OK);
+    EXPECT(lw_thread_spawn(&thread, &(struct lw_thread_plan){.name = ""}, body, arg, NULL) ==
+           LW_OK);
     return thread;
 }
 
