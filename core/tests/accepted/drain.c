@@ -47,6 +47,41 @@ TEST(all_that_was_accepted_finishes_however_long_it_takes)
     close_runtime(rig.runtime, LW_OK);
 }
 
+struct rounds {
+    lw_lane *lane;
+    struct gate gates[2];
+    counter begun;
+};
+
+/* The second round is late work, and the third can be posted only while the grace lasts. */
+static void go_three_rounds(void *arg)
+{
+    struct rounds *rounds = arg;
+    uint32_t round = count_up(&rounds->begun);
+    if (round == COUNT_OF(rounds->gates))
+        return;
+    gate_pass(&rounds->gates[round]);
+    assert_ok(lw_post(rounds->lane, LW_NORMAL, go_three_rounds, rounds, NULL));
+}
+
+TEST(a_pause_of_the_process_does_not_end_the_grace)
+{
+    struct rig rig = open_auto_rig();
+    struct rounds rounds = {.lane = rig.lane};
+    assert_ok(lw_post(rig.lane, LW_NORMAL, go_three_rounds, &rounds, NULL));
+    struct shutdown shutdown;
+    start_shutdown(&shutdown, rig.runtime);
+    gate_open(&rounds.gates[0]);
+    EVENTUALLY(count_of(&rounds.gates[1].arrived));
+    advance_clock(HOURS(1));
+    EVENTUALLY(logged("is draining lane \"work\""));
+    sleep_for(LW_MS(5)); /* for a shutdown that has given up to close the lane */
+    gate_open(&rounds.gates[1]);
+    assert_ok(finish_shutdown(&shutdown));
+    assert_int_equal(count_of(&rounds.begun), 3);
+    close_runtime(rig.runtime, LW_OK);
+}
+
 static lw_later *go_round_for_ever(void *value, void *lane)
 {
     (void)value;

@@ -1,7 +1,9 @@
 /* A child inherits a runtime's memory, but none of its threads. */
 #include "support.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -114,5 +116,33 @@ PAIR_TEST(a_forked_child_finds_the_runtime_closed_and_the_parent_carries_on)
 TEST(a_forked_child_can_open_a_runtime_of_its_own)
 {
     fork_after_use(use_a_fresh_runtime, scaled(30, 1000), true);
+}
+
+static void fork_and_return(lw_result result, void *child)
+{
+    assert_true(!result.error && lw_worker_index() == 0);
+    assert_int_equal(fflush(NULL), 0);
+    pid_t made = fork();
+    assert_true(made >= 0);
+    if (made == 0)
+        assert_int_equal(prctl(PR_SET_PDEATHSIG, SIGKILL), 0);
+    lw_store((LW_ATOMIC(pid_t) *)child, made, LW_RELAXED);
+}
+
+/* The worker is between two tasks then, inside its pool. Its end is the end of the child. */
+PAIR_TEST(a_worker_that_forks_in_an_idle_callback_ends_in_the_child)
+{
+    struct rig rig = open_rig(1, 8, LW_REJECT);
+    struct gate gate = {0};
+    LW_ATOMIC(pid_t) child = 0;
+    hold_workers(rig.lane, &gate, 1);
+    lw_finally(lw_lane_idle(rig.lane), NULL, fork_and_return, (void *)&child, NULL);
+    gate_open(&gate);
+    EVENTUALLY(lw_load(&child, LW_RELAXED));
+    int status = -1;
+    EVENTUALLY(waitpid(lw_load(&child, LW_RELAXED), &status, WNOHANG) > 0);
+    assert_int_equal(status, 0);
+    assert_ok(finish(lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL)));
+    close_runtime(rig.runtime, LW_OK);
 }
 #endif
