@@ -1,6 +1,8 @@
 /* Reads a command line, checks its permission and runs it. */
 #include "base/number.h"
 #include "command/bench.h"
+#include "command/tasks.h"
+#include "command/tracing.h"
 #include "command/views.h"
 #include "config/spelling.h"
 #include "runtime/runtime.h"
@@ -80,6 +82,44 @@ static lw_status show_metrics(const struct request *request)
     return LW_OK;
 }
 
+static lw_status show_tasks(const struct request *request)
+{
+    return lw_view_tasks(request->runtime, request->reply);
+}
+
+static lw_status show_top(const struct request *request)
+{
+    bool by_label = !*request->operands || lw_same_name(request->operands, "labels");
+    if (by_label || lw_same_name(request->operands, "functions"))
+        return lw_view_top(request->runtime, by_label, request->reply);
+    lw_reply_line(request->reply, "top takes \"labels\" or \"functions\", not \"%s\"",
+                  request->operands);
+    return LW_INVALID;
+}
+
+/* Ends text at its first word, and returns the rest. */
+static char *split_off_word(char *text)
+{
+    char *word_end = text + strcspn(text, SPACES);
+    char *rest = trim(word_end);
+    *word_end = '\0';
+    return rest;
+}
+
+static lw_status trace(const struct request *request)
+{
+    const char *verb = request->operands;
+    const char *path = split_off_word(request->operands);
+    if (!*verb)
+        return lw_tracing_show(request->runtime, request->reply);
+    if (lw_same_name(verb, "start") && *path)
+        return lw_tracing_start(request->runtime, path, request->reply);
+    if (lw_same_name(verb, "stop") && !*path)
+        return lw_tracing_stop(request->runtime, request->reply);
+    lw_reply_line(request->reply, "trace takes \"start <file>\", \"stop\" or nothing");
+    return LW_INVALID;
+}
+
 /* 0 for anything but a number in range. */
 static uint64_t read_tasks(const char *word)
 {
@@ -146,6 +186,10 @@ static const struct command commands[] = {
     {"lane", "<name>", "one lane's settings, counters and times", show_lane, LW_PERMISSION_USE,
      false},
     {"metrics", "", "everything, as Prometheus text", show_metrics, LW_PERMISSION_USE, false},
+    {"tasks", "", "what is running now", show_tasks, LW_PERMISSION_USE, false},
+    {"top", "[labels|functions]", "where the workers' time has gone", show_top, LW_PERMISSION_USE,
+     false},
+    {"trace", "[start <file>|stop]", "record every task", trace, LW_PERMISSION_ADMIN, false},
     {"bench", "[lane] [tasks]", "time empty tasks on a lane", bench, LW_PERMISSION_ADMIN, true},
     {"reset", "", "start the metrics again from zero", reset, LW_PERMISSION_ADMIN, false},
     {"reload", "", "read the configuration file again", reload, LW_PERMISSION_ADMIN, false},
@@ -162,7 +206,7 @@ static lw_status help(const struct request *request)
     for (const struct command *command = commands; command->name; command++)
         if (permits(request->permission, command))
             lw_reply_line(request->reply, "%s %-*s %s", command->name,
-                          21 - (int)strlen(command->name), command->operands, command->summary);
+                          25 - (int)strlen(command->name), command->operands, command->summary);
     return LW_OK;
 }
 
@@ -221,8 +265,6 @@ lw_status lw_command(lw_runtime *runtime, const char *line, lw_permission permis
         return LW_OK;
     }
 
-    char *name_end = name + strcspn(name, SPACES);
-    const struct request request = {runtime, permission, trim(name_end), &reply};
-    *name_end = '\0';
+    const struct request request = {runtime, permission, split_off_word(name), &reply};
     return dispatch(name, &request);
 }

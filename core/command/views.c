@@ -76,6 +76,11 @@ lw_status lw_view_lane(lw_lane *lane, const struct lw_reply *reply)
                   metrics.rejected, metrics.dropped, metrics.pending, metrics.caller_ran,
                   metrics.shed);
     lw_reply_percentiles(reply, "wait", &metrics.wait);
+    if (metrics.longest_running_ns > metrics.run.max_ns)
+        metrics.run.max_ns = metrics.longest_running_ns;
     lw_reply_percentiles(reply, "run", &metrics.run);
+    if (metrics.busy)
+        lw_reply_line(reply, "the oldest task still running began %s ago; \"tasks\" names it",
+                      lw_duration_text(metrics.longest_running_ns).text);
     return LW_OK;
 }

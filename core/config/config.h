@@ -46,6 +46,7 @@ struct lw_watchdog_settings {
     bool enabled;
     bool dump_threads;
     uint64_t stall_ns;
+    uint64_t slow_task_ns; /* 0 for no reports */
 };
 
 struct lw_worker_hooks {

@@ -1,5 +1,6 @@
 #include "lane/inspect.h"
 #include "lane/internal.h"
+#include "lane/profile.h"
 
 static uint64_t read_count(LW_ATOMIC(uint64_t) *counter)
 {
@@ -101,6 +102,13 @@ static uint64_t first_offered(lw_lane *lane)
     return offered + (uint64_t)lw_count_between(LW_COUNT_START, admitted);
 }
 
+static void keep_oldest(unsigned index, const struct lw_running *running, void *age)
+{
+    (void)index;
+    if (running->age_ns > *(uint64_t *)age)
+        *(uint64_t *)age = running->age_ns;
+}
+
 void lw_lane_read_totals(lw_lane *lane, lw_lane_metrics *out)
 {
     struct lw_lane_counts *counts = &lane->counts;
@@ -119,6 +127,7 @@ void lw_lane_read_totals(lw_lane *lane, lw_lane_metrics *out)
     out->waiting = lw_lane_less_debts(lane, lw_load(&counts->listed, LW_RELAXED));
     out->blocked = lw_load(&counts->blocked, LW_RELAXED);
     out->busy = lw_lane_pulse(lane).busy;
+    lw_lane_each_running(lane, keep_oldest, &out->longest_running_ns);
 
     lw_lane_lock(lane);
     const lw_pool_backend *pool = lw_load(&lane->pool, LW_RELAXED)->backend;

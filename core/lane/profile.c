@@ -98,7 +98,7 @@ void lw_lane_each_running(lw_lane *lane,
 {
     struct lw_running running;
     LW_EACH_WORKER (worker, lane)
-        if (read_running(worker, &running))
+        if (read_running(worker, &running) && running.function)
             visit(worker->index, &running, arg);
 }
 

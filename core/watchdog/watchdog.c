@@ -8,6 +8,7 @@
 #include "guard/guard.h"
 #include "lane/inspect.h"
 #include "runtime/runtime.h"
+#include "watchdog/slow.h"
 #include "watchdog/stack.h"
 
 #include <laneway/lane.h>
@@ -18,24 +19,27 @@
 
 #define LONGEST_PERIOD_NS LW_SECONDS(2)
 #define PUNCTUAL_NS LW_MS(250)
-enum { LEAST_SWEEPS_IN_A_STALL = 5 };
+#define SHORTEST_PERIOD_NS LW_MS(1)
+enum { LEAST_SWEEPS_IN_A_STALL = 5, LEAST_SWEEPS_IN_A_SLOW_TASK = 4 };
 
 struct watch {
     struct watch *next;
     lw_lane *lane;
     bool stuck, alarmed;
     uint64_t progress, stuck_ns;
+    struct lw_holds holds;
 };
 
 struct lw_watchdog {
     lw_runtime *runtime;
     pthread_t thread;
-    struct watch *watches; /* the thread's own, in the order of the lanes */
+    struct watch *watches;     /* the thread's own, in the order of the lanes */
+    struct lw_slow_sweep slow; /* the thread's own */
 
     /* Written by the runtime. */
     LW_ATOMIC(uint32_t) changes; /* counts those below */
     LW_ATOMIC(bool) enabled, dump_threads, stopping;
-    LW_ATOMIC(uint64_t) stall_ns;
+    LW_ATOMIC(uint64_t) stall_ns, slow_task_ns;
 };
 
 static uint64_t in_seconds(uint64_t ns)
@@ -120,11 +124,13 @@ static void examine(struct lw_watchdog *watchdog, struct watch *watch, bool is_m
 {
     struct lw_lane_pulse pulse = lw_lane_pulse(watch->lane);
     pulse.queued += lw_lane_unstarted_items(watch->lane);
+    lw_holds_examine(&watch->holds, watch->lane, pulse, &watchdog->slow);
+    end_if_in_child(watchdog);
     uint64_t progress = pulse.settled + (is_main ? lw_runtime_totals(watchdog->runtime).ticks : 0);
     bool stuck =
         pulse.queued ? pulse.busy || is_main : only_awaits_promises(watch->lane, pulse.busy);
     if (!stuck || !watch->stuck || progress != watch->progress) {
-        *watch = (struct watch){watch->next, watch->lane, stuck, false, progress, 0};
+        *watch = (struct watch){watch->next, watch->lane, stuck, false, progress, 0, watch->holds};
         return;
     }
     watch->stuck_ns += passed_ns;
@@ -138,6 +144,11 @@ static void sweep(struct lw_watchdog *watchdog, uint64_t passed_ns)
 {
     lw_lane *main_lane = lw_lane_next_any(watchdog->runtime, NULL);
     struct watch **link = &watchdog->watches;
+    struct lw_slow_sweep *slow = &watchdog->slow;
+    slow->passed_ns = passed_ns;
+    slow->stall_ns = lw_load(&watchdog->stall_ns, LW_RELAXED);
+    slow->slow_ns = lw_load(&watchdog->slow_task_ns, LW_RELAXED);
+    slow->dumps_threads = lw_load(&watchdog->dump_threads, LW_RELAXED);
     for (lw_lane *lane = main_lane; lane; lane = lw_lane_next_any(watchdog->runtime, lane)) {
         if (!*link || (*link)->lane != lane) {
             struct watch *watch = malloc(sizeof *watch);
@@ -149,6 +160,7 @@ static void sweep(struct lw_watchdog *watchdog, uint64_t passed_ns)
         examine(watchdog, *link, lane == main_lane, passed_ns);
         link = &(*link)->next;
     }
+    lw_names_clear(&slow->names);
 }
 
 static void forget_lanes(struct lw_watchdog *watchdog)
@@ -156,6 +168,7 @@ static void forget_lanes(struct lw_watchdog *watchdog)
     while (watchdog->watches) {
         struct watch *watch = watchdog->watches;
         watchdog->watches = watch->next;
+        lw_holds_free(&watch->holds);
         free(watch);
     }
 }
@@ -163,6 +176,9 @@ static void forget_lanes(struct lw_watchdog *watchdog)
 static uint64_t sweep_period(struct lw_watchdog *watchdog)
 {
     uint64_t period = lw_load(&watchdog->stall_ns, LW_RELAXED) / LEAST_SWEEPS_IN_A_STALL;
+    uint64_t for_slow = lw_load(&watchdog->slow_task_ns, LW_RELAXED) / LEAST_SWEEPS_IN_A_SLOW_TASK;
+    if (for_slow && for_slow < period)
+        period = for_slow > SHORTEST_PERIOD_NS ? for_slow : SHORTEST_PERIOD_NS;
     return period < LONGEST_PERIOD_NS ? period : LONGEST_PERIOD_NS;
 }
 
@@ -181,7 +197,7 @@ static void *keep_watch(void *arg)
         if (!lw_load(&watchdog->enabled, LW_RELAXED)) {
             forget_lanes(watchdog);
             due = LW_FOREVER;
-        } else if (due == LW_FOREVER || now >= due) {
+        } else if (due == LW_FOREVER || now >= due || sweep_period(watchdog) < period) {
             if (now >= due)
                 sweep(watchdog, now - due <= PUNCTUAL_NS ? period : 0);
             period = sweep_period(watchdog);
@@ -204,6 +220,7 @@ void lw_watchdog_configure(struct lw_watchdog *watchdog,
                            const struct lw_watchdog_settings *settings)
 {
     lw_store(&watchdog->stall_ns, settings->stall_ns, LW_RELAXED);
+    lw_store(&watchdog->slow_task_ns, settings->slow_task_ns, LW_RELAXED);
     lw_store(&watchdog->dump_threads, settings->dump_threads, LW_RELAXED);
     lw_store(&watchdog->enabled, settings->enabled, LW_RELAXED);
     announce(watchdog);
@@ -215,7 +232,7 @@ lw_status lw_watchdog_start(lw_runtime *runtime, const struct lw_watchdog_settin
     struct lw_watchdog *made = calloc(1, sizeof *made);
     if (!made)
         return lw_error_set(error, LW_NO_MEMORY, "out of memory for the watchdog");
-    made->runtime = runtime;
+    made->runtime = made->slow.runtime = runtime;
     lw_watchdog_configure(made, settings);
     struct lw_thread_plan plan = {.name = "lw-watchdog",
                                   .opener = lw_domain_opener(lw_domain_of(runtime))};

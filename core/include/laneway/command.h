@@ -8,8 +8,8 @@ LW_BEGIN_DECLS
 
 typedef enum lw_permission {
     LW_PERMISSION_NONE,
-    LW_PERMISSION_USE,  /* help, status, lanes, lane <name>, metrics */
-    LW_PERMISSION_ADMIN /* also bench [lane] [tasks], reset, reload */
+    LW_PERMISSION_USE,  /* help, status, lanes, lane <name>, metrics, tasks, top */
+    LW_PERMISSION_ADMIN /* also trace, bench [lane] [tasks], reset, reload */
 } lw_permission;
 
 #define LW_COMMAND_MOST_BYTES 1024
@@ -18,15 +18,16 @@ typedef enum lw_permission {
 typedef void (*lw_output_fn)(const char *line, void *arg);
 
 /* Runs one line, and gives output (may be NULL) the answer or the reason for failing. Any thread.
- * It never waits for a task; reload reads a file and starts threads.
+ * It never waits for a task; reload reads a file and starts threads, and trace waits for its file.
  *
  * On LW_OK it takes arg, and calls free_arg once after the last line: before returning, except for
  * bench, whose results come later from a thread of its own, and before lw_shutdown has finished.
  * On any other status all output has been given, and the caller keeps arg.
  *   LW_DENIED    the command needs a higher permission
  *   LW_INVALID   an unknown command or lane, a bad argument, or a reload of a bad file
- *   LW_REJECTED  a bench is already running
- *   LW_CLOSED    bench or reload after shutdown */
+ *   LW_REJECTED  a bench or a trace is already running
+ *   LW_CANCELLED the file of a trace has failed
+ *   LW_CLOSED    bench, trace or reload after shutdown */
 LW_API LW_MUST_USE lw_status lw_command(lw_runtime *runtime, const char *line,
                                         lw_permission permission, lw_output_fn output, void *arg,
                                         lw_free_fn free_arg);

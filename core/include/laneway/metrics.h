@@ -38,7 +38,8 @@ typedef struct lw_lane_metrics {
     const char *queue, *pool; /* pool is "" for the main lane */
 
     uint64_t shed; /* the part of cancelled that was not started because of its deadline */
-    uint64_t reserved[15];
+    uint64_t longest_running_ns; /* the age of the oldest task that a worker is inside now */
+    uint64_t reserved[14];
 } lw_lane_metrics;
 
 typedef struct lw_runtime_metrics {

@@ -24,8 +24,9 @@ TEST(each_command_needs_its_permission)
     static const struct {
         const char *line;
         lw_permission needs;
-    } commands[] = {{"help", USE},    {"status", USE},  {"lanes", USE},    {"lane work", USE},
-                    {"metrics", USE}, {"reset", ADMIN}, {"reload", ADMIN}, {"bench 10", ADMIN}};
+    } commands[] = {{"help", USE},    {"status", USE},  {"lanes", USE},     {"lane work", USE},
+                    {"metrics", USE}, {"reset", ADMIN}, {"reload", ADMIN},  {"tasks", USE},
+                    {"top", USE},     {"trace", ADMIN}, {"bench 10", ADMIN}};
     struct rig rig = open_rig(1, 4, LW_REJECT);
     assert_int_equal(finish(lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL)), 0);
     wait_until_idle(rig.lane);

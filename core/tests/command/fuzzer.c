@@ -47,7 +47,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static lw_runtime *runtime;
     char *line = strndup((const char *)data, size);
     require(line != NULL);
-    for (lw_permission permission = 0; permission <= LW_PERMISSION_ADMIN; permission++) {
+    /* As an admin, that would create a file of any name. */
+    lw_permission highest = strcasestr(line, "start") ? LW_PERMISSION_USE : LW_PERMISSION_ADMIN;
+    for (lw_permission permission = 0; permission <= highest; permission++) {
         if (!runtime)
             runtime = open_runtime();
         struct reply reply = {0, 0};

@@ -1,5 +1,5 @@
-laneway_test(faults_test around_lanes.c bad_arguments.c footprint.c lending.c lifecycle.c parts.c
-             resources.c sweep.c work.c)
+laneway_test(faults_test around_lanes.c bad_arguments.c footprint.c lending.c lifecycle.c
+             observing.c parts.c resources.c sweep.c work.c)
 set(wrapped malloc calloc realloc aligned_alloc strdup free mmap munmap pthread_create pthread_join
             eventfd open fopen open_memstream lw_block_alloc)
 if(NOT LANEWAY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

@@ -17,5 +17,5 @@ lanes:
     nice: -5
     stack-size: 512KiB
     queue-order: relaxed
-watchdog: { enabled: false, stall-seconds: 20, dump-threads: true }
+watchdog: { enabled: false, stall-seconds: 20, slow-task-ms: 500, dump-threads: true }
 shutdown: { drain-ms: 500 }
