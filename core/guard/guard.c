@@ -1,6 +1,10 @@
 /* Every wait is first taken to be stuck, and a lane or strand is stuck while as many stuck waits
  * are inside it as it can run tasks. A wait that needs nothing stuck is cleared, again and again;
- * those that remain are deadlocked. */
+ * those that remain are deadlocked.
+ *
+ * A cycle can run through several runtimes, so that takes every wait in the process. But only a
+ * wait that leaves its own lane stuck, and needs a stuck one, can close a cycle. Any other takes
+ * just the lock of its lane's shelf. */
 #include "guard/guard.h"
 #include "base/lock.h"
 #include "lane/job.h"
@@ -13,37 +17,72 @@
 /* Past this the wait is allowed, and a deadlock is left to the watchdog. */
 enum { MOST_VISITS = 1 << 22 };
 
-/* One for the process, since a cycle can run through several runtimes. It covers the list, and each
- * lane's count of stuck waits. */
-static pthread_mutex_t guard_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct lw_dlist waits;
+enum { SHELVES = 16 };
 
-#define EACH_WAIT(wait)                                                                            \
-    for (struct lw_wait * (wait) = wait_at(waits.last); (wait);                                    \
-         (wait) = wait_at((wait)->node.previous))
+/* The lock covers the list, and writes to the count of stuck waits of its lanes and their strands.
+ */
+static struct shelf {
+    alignas(LW_CACHE_LINE) pthread_mutex_t lock;
+    struct lw_dlist waits;
+} shelves[SHELVES] = {
+#define FOUR_TIMES(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+    FOUR_TIMES(FOUR_TIMES({.lock = PTHREAD_MUTEX_INITIALIZER}))};
 
-static struct lw_wait *wait_at(struct lw_node *node)
+static unsigned hash_of_lane(const lw_lane *lane)
 {
+    return (uintptr_t)lw_lane_root(lane) * UINT64_C(0x9E3779B97F4A7C15) >> 58;
+}
+
+static struct shelf *shelf_of(const lw_lane *lane)
+{
+    return &shelves[hash_of_lane(lane) % SHELVES];
+}
+
+static void lock_every_shelf(void)
+{
+    lw_note_locked(LW_RANK_GUARD);
+    for (int i = 0; i < SHELVES; i++)
+        pthread_mutex_lock(&shelves[i].lock);
+}
+
+static void unlock_every_shelf(void)
+{
+    for (int i = 0; i < SHELVES; i++)
+        pthread_mutex_unlock(&shelves[i].lock);
+    lw_note_unlocked(LW_RANK_GUARD);
+}
+
+static struct lw_wait *wait_after(const struct lw_wait *previous)
+{
+    struct lw_node *node = previous ? previous->node.next : NULL;
+    for (struct shelf *shelf = previous ? shelf_of(previous->lane) + 1 : shelves;
+         !node && shelf < shelves + SHELVES; shelf++)
+        node = shelf->waits.first;
     return node ? LW_CONTAINER(node, struct lw_wait, node) : NULL;
 }
 
+/* Hold every shelf. */
+#define EACH_WAIT(wait)                                                                            \
+    for (struct lw_wait * (wait) = wait_after(NULL); (wait); (wait) = wait_after(wait))
+
 static void reset_guard_after_fork(void)
 {
-    guard_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    waits = (struct lw_dlist){0};
+    for (int i = 0; i < SHELVES; i++)
+        shelves[i] = (struct shelf){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 /* A set of lanes is a word, in which several may share a bit. */
 static uint64_t bit_of_lane(const lw_lane *lane)
 {
-    return UINT64_C(1) << ((uintptr_t)lw_lane_root(lane) * UINT64_C(0x9E3779B97F4A7C15) >> 58);
+    return UINT64_C(1) << hash_of_lane(lane);
 }
 
 /* What a Later needs */
 
 static bool is_stuck(const lw_lane *lane)
 {
-    while (lane && *lw_lane_stuck(lane) < lw_lane_width(lane))
+    /* Seq_cst: pairs with set_stuck(); of the waits that form a cycle, the last sees the rest. */
+    while (lane && lw_load(lw_lane_stuck(lane), LW_SEQ_CST) < lw_lane_width(lane))
         lane = lw_lane_parent(lane);
     return lane != NULL;
 }
@@ -123,7 +162,8 @@ static void set_stuck(struct lw_wait *wait, bool stuck)
         return;
     wait->is_stuck = stuck;
     for (lw_lane *lane = wait->lane; lane; lane = lw_lane_parent(lane))
-        *lw_lane_stuck(lane) += stuck ? 1 : (uint32_t)-1;
+        /* Seq_cst: pairs with is_stuck(). Unmodelled: in the model, an update is seen at once. */
+        lw_fetch_add(lw_lane_stuck(lane), stuck ? 1 : (uint32_t)-1, LW_SEQ_CST);
 }
 
 /* The lane that holds the wait up for as long as the stuck ones wait, or NULL. */
@@ -159,19 +199,16 @@ static void describe_cycle(struct lw_wait *wait, char *text, size_t size)
     }
 }
 
-/* The newest wait is looked at first, since most are cleared at once. */
+/* Hold every shelf. */
 static bool closes_cycle(struct lw_wait *newest, char *text, size_t size, struct lw_worklist *list)
 {
-    if (!newest->counts || !is_stuck(newest->lane))
-        return false;
     uint64_t stuck_lanes = 0;
     EACH_WAIT (wait)
         stuck_lanes |= is_stuck(wait->lane) ? bit_of_lane(wait->lane) : 0;
     for (bool cleared = true; cleared && newest->is_stuck;) {
         cleared = false;
-        for (struct lw_wait *wait = newest; wait && newest->is_stuck;
-             wait = wait_at(wait->node.previous)) {
-            if (!wait->is_stuck)
+        EACH_WAIT (wait) {
+            if (!wait->is_stuck || !newest->is_stuck)
                 continue;
             wait->culprit = is_stuck(wait->lane) ? find_culprit(wait, stuck_lanes, list) : NULL;
             set_stuck(wait, wait->culprit != NULL);
@@ -189,7 +226,7 @@ static bool closes_cycle(struct lw_wait *newest, char *text, size_t size, struct
 static void forget_wait(struct lw_wait *wait)
 {
     set_stuck(wait, false);
-    lw_dlist_remove(&waits, &wait->node);
+    lw_dlist_remove(&shelf_of(wait->lane)->waits, &wait->node);
     (void)lw_worker_count_waits(wait->worker, -1);
 }
 
@@ -200,16 +237,24 @@ static lw_status begin_wait(struct lw_wait *wait)
     char cycle[1024];
     struct lw_worklist list = {0};
     bool serves = lw_worker_serves_lane(wait->worker);
-    lw_lock(&guard_lock, LW_RANK_GUARD);
-    lw_dlist_append(&waits, &wait->node);
+    struct shelf *shelf = shelf_of(wait->lane);
+    lw_lock(&shelf->lock, LW_RANK_GUARD);
+    lw_dlist_append(&shelf->waits, &wait->node);
     /* The items of a parallel loop may wait on several threads, for one worker. */
     wait->counts = lw_worker_count_waits(wait->worker, 1) == 0 && serves;
     set_stuck(wait, wait->counts);
-    bool is_deadlocked = closes_cycle(wait, cycle, sizeof cycle, &list);
-    if (is_deadlocked)
-        forget_wait(wait);
-    lw_unlock(&guard_lock, LW_RANK_GUARD);
+    bool may_close_cycle =
+        wait->counts && is_stuck(wait->lane) && find_culprit(wait, UINT64_MAX, &list);
+    lw_unlock(&shelf->lock, LW_RANK_GUARD);
 
+    bool is_deadlocked = false;
+    if (may_close_cycle) {
+        lock_every_shelf();
+        is_deadlocked = closes_cycle(wait, cycle, sizeof cycle, &list);
+        if (is_deadlocked)
+            forget_wait(wait);
+        unlock_every_shelf();
+    }
     lw_worklist_run(&list);
     if (!is_deadlocked)
         return LW_OK;
@@ -220,9 +265,10 @@ static lw_status begin_wait(struct lw_wait *wait)
 
 static void end_wait(struct lw_wait *wait)
 {
-    lw_lock(&guard_lock, LW_RANK_GUARD);
+    struct shelf *shelf = shelf_of(wait->lane);
+    lw_lock(&shelf->lock, LW_RANK_GUARD);
     forget_wait(wait);
-    lw_unlock(&guard_lock, LW_RANK_GUARD);
+    lw_unlock(&shelf->lock, LW_RANK_GUARD);
 }
 
 static enum lw_visit look_for_promise(struct lw_search *search, lw_later *later, uint64_t state,
@@ -238,7 +284,7 @@ unsigned lw_guard_count_promise_waits(const lw_lane *lane)
 {
     unsigned count = 0;
     struct lw_worklist list = {0};
-    lw_lock(&guard_lock, LW_RANK_GUARD);
+    lock_every_shelf();
     EACH_WAIT (wait) {
         struct lw_search search = {.visit = look_for_promise,
                                    .list = &list,
@@ -247,7 +293,7 @@ unsigned lw_guard_count_promise_waits(const lw_lane *lane)
         count += wait->counts && wait->is_endless && lw_lane_root(wait->lane) == lane &&
                  lw_later_search(wait->later, NULL, &search);
     }
-    lw_unlock(&guard_lock, LW_RANK_GUARD);
+    unlock_every_shelf();
     lw_worklist_run(&list);
     return count;
 }

@@ -76,7 +76,7 @@ struct lw_lane_head {
     struct lw_domain *domain;
     lw_lane *parent, *root;
     LW_ATOMIC(uint32_t) width; /* how many tasks can be running at once */
-    uint32_t stuck;            /* of those, how many the guard takes to be waiting for good */
+    LW_ATOMIC(uint32_t) stuck; /* of those, how many the guard takes to be waiting for good */
 };
 
 static inline struct lw_lane_head *lw_head_of(const lw_lane *lane)
@@ -122,8 +122,8 @@ static inline unsigned lw_lane_width(const lw_lane *lane)
     return lw_load(&lw_head_of(lane)->width, LW_RELAXED);
 }
 
-/* For the guard, under its lock. */
-static inline uint32_t *lw_lane_stuck(const lw_lane *lane)
+/* For the guard. */
+static inline LW_ATOMIC(uint32_t) *lw_lane_stuck(const lw_lane *lane)
 {
     return &lw_head_of(lane)->stuck;
 }

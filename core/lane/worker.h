@@ -34,7 +34,8 @@ enum lw_rivals lw_worker_rivals(lw_worker *worker, int level, unsigned own_guest
 
 /* False for a thread that a reload has sent away, which no task of its lane can be waiting for. */
 bool lw_worker_serves_lane(lw_worker *worker);
-/* Under the guard's lock: adds change to its count of waits, and returns the count before. */
+/* Under the guard's lock for its lane: adds change to its count of waits, and returns the count
+ * before. */
 unsigned lw_worker_count_waits(lw_worker *worker, int change);
 
 #endif

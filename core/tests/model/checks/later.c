@@ -174,6 +174,25 @@ CHECK(the_deadlock_guard_walks_a_chain_while_it_settles)
     close_rig();
 }
 
+static lw_result await_other_lane(void *lane)
+{
+    lw_later *later = lw_submit(lane, LW_NORMAL, give_nothing, NULL, NULL);
+    lw_status status = lw_await(later, LW_FOREVER, NULL);
+    EXPECT(status == LW_OK || status == LW_WOULD_DEADLOCK);
+    lw_unref(later);
+    return (lw_result){.error = status};
+}
+
+CHECK(of_two_lanes_that_await_each_other_at_most_one_is_refused_and_neither_hangs)
+{
+    open_rig((struct shape){.threads = 1, .capacity = 2, .with_other = true});
+    lw_later *first = lw_submit(rig.lane, LW_NORMAL, await_other_lane, rig.other, NULL);
+    lw_later *second = lw_submit(rig.other, LW_NORMAL, await_other_lane, rig.lane, NULL);
+    int error = finish(first);
+    EXPECT(finish(second) == LW_OK || error == LW_OK);
+    close_rig();
+}
+
 static void read_group(lw_result result, void *probe)
 {
     if (probe)
