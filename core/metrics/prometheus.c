@@ -12,6 +12,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
@@ -82,21 +83,28 @@ static void put_family(struct page *page, const char *name, const char *type, co
     put(page, "# HELP laneway_%s %s\n# TYPE laneway_%s %s\n", name, help, name, type);
 }
 
+static void put_text(struct page *page, const char *text)
+{
+    page->cut_short |= fputs(text, page->text) < 0;
+}
+
 static void put_label(struct page *page, const char *before, const char *value)
 {
-    put(page, "%s=\"", before);
-    for (; *value; value++) {
-        bool special = *value == '\\' || *value == '"' || *value == '\n';
-        put(page, special ? "\\%c" : "%c", *value == '\n' ? 'n' : *value);
-    }
-    put(page, "\"");
+    put_text(page, before);
+    put_text(page, "=\"");
+    for (size_t plain; value[plain = strcspn(value, "\\\"\n")]; value += plain + 1)
+        put(page, "%.*s\\%c", (int)plain, value, value[plain] == '\n' ? 'n' : value[plain]);
+    put_text(page, value);
+    put_text(page, "\"");
 }
 
 /* Leaves the braces open, for more labels. */
 static void put_series(struct page *page, const char *name, const char *suffix,
                        const struct reading *lane)
 {
-    put(page, "laneway_%s%s", name, suffix);
+    put_text(page, "laneway_");
+    put_text(page, name);
+    put_text(page, suffix);
     put_label(page, "{lane", lane->name);
 }
 
@@ -189,6 +197,8 @@ static void put_buckets(struct page *page, const char *name, const struct readin
     double sum_ns = 0; /* a long queue would overflow an integer within hours */
     for (size_t i = 0, bucket = 0; i < COUNT_OF(bounds); i++) {
         for (; bucket < LW_HISTOGRAM_BUCKETS; bucket++) {
+            if (!times->counts[bucket])
+                continue;
             double ns = lw_histogram_middle(bucket) * fixed_ns_per_tick;
             if (ns > bounds[i].ns)
                 break;
