@@ -104,6 +104,11 @@ static bool load(struct replay *replay, const struct row *row, const struct argu
     if (!read)
         return false;
     warn_of_gaps(&replay->recording, name, replay->lane);
+    if (replay->recording.shed && !argument_given(arguments, "job"))
+        complain("warning: %" PRIu64
+                 " tasks in %s were shed for their deadlines, and will now run; "
+                 "to give all a deadline, add --job request --deadline TIME",
+                 replay->recording.shed, name);
     unsigned cpus = replay->recording.cpus;
     if (cpus && cpus != row_count(row, "cores") && !argument_given(arguments, "cores"))
         complain("warning: %s was recorded on %u CPUs, and is replayed on %s", name, cpus,

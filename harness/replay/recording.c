@@ -121,6 +121,7 @@ static bool take_task(struct reading *reading, const struct event *event, bool r
     struct recording *recording = reading->recording;
     lw_histogram_record(&reading->waits, wait_ns, ran);
     recording->unrun += !ran;
+    recording->shed += !strcmp(event_text(event, false, "cat"), "shed");
     recording->unrefusable += !strcmp(event_text(event, true, "begins_job"), "false");
     return spool_add(&recording->tasks, &task, error);
 }

@@ -22,6 +22,7 @@ struct recording {
     /* Reasons why a replay may differ from what happened. */
     bool is_cut, settings_changed;
     uint64_t lost_events;
+    uint64_t shed;
     uint64_t unrefusable; /* stages, callbacks and their like */
 };
 

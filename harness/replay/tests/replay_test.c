@@ -235,7 +235,7 @@ static void every_axis_offers_every_task(void **state)
                                                                              : 4);
 }
 
-static void a_cut_and_lost_events_get_warnings(void **state)
+static void a_cut_lost_events_and_shed_tasks_get_warnings(void **state)
 {
     (void)state;
     shell(0, "{ head -n 6 " SMALL "; echo '{\"cat\":\"lost\",\"args\":{\"events\":12}},{\"ph'; }"
@@ -244,6 +244,9 @@ static void a_cut_and_lost_events_get_warnings(void **state)
     assert_said("lost 12 events");
     assert_int_equal(read_rows(), 1);
     assert_int_equal(number(0, "completed"), 2);
+
+    shell(0, "sed s/dropped/shed/ " SMALL " | $H --lane db --replay -" ONCE);
+    assert_said("1 tasks in standard input were shed");
 }
 
 static void compare_tells_replays_apart_and_a_name_stays_text(void **state)
@@ -295,7 +298,7 @@ int main(void)
         cmocka_unit_test(options_that_make_no_sense_with_a_replay_are_refused),
         cmocka_unit_test(a_replay_starts_from_the_recorded_settings),
         cmocka_unit_test(every_axis_offers_every_task),
-        cmocka_unit_test(a_cut_and_lost_events_get_warnings),
+        cmocka_unit_test(a_cut_lost_events_and_shed_tasks_get_warnings),
         cmocka_unit_test(compare_tells_replays_apart_and_a_name_stays_text),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
