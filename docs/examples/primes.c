@@ -110,9 +110,16 @@ static lw_later *start_job(struct request *request)
 
 static void begin(struct request *request)
 {
+    const char *label = request->limit < 1000000 ? "small" : "large";
+    lw_context *context = lw_context_new(label, request->limit, NULL, NULL);
+    lw_context *before = lw_context_swap(context);
+
     uint64_t patience = request->patience_ms ? LW_MS(request->patience_ms) : LW_SECONDS(1);
     lw_finally(lw_timeout(start_job(request), patience), lw_lane_get(runtime, "main"), answer,
                copy_of(&request->client, sizeof request->client), free);
+
+    lw_context_swap(before);
+    lw_context_unref(context); /* the work keeps it alive */
 }
 
 static void handle_text(const char *text, struct sockaddr_in *client)

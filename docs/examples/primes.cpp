@@ -72,12 +72,14 @@ void server::begin(peer client, unsigned long limit, lw::duration patience)
 {
     unsigned place = ntohs(client.address.sin_port) % 256;
     lw::lane strand = strands.try_emplace(place, compute).first->second;
-    strand.submit([limit] { return count_primes(limit); })
-        .map(journal, [limit](unsigned long primes) { return write_journal(limit, primes); })
-        .timeout(patience)
-        .finally(main_lane, [client](lw::result<std::string> reply) {
-            client.send_line(reply ? reply.value() : "error: "s + reply.message());
-        });
+    lw::context(limit < 1000000 ? "small" : "large", limit).run([&] {
+        strand.submit([limit] { return count_primes(limit); })
+            .map(journal, [limit](unsigned long primes) { return write_journal(limit, primes); })
+            .timeout(patience)
+            .finally(main_lane, [client](lw::result<std::string> reply) {
+                client.send_line(reply ? reply.value() : "error: "s + reply.message());
+            });
+    });
 }
 
 void server::receive(int socket)
@@ -92,8 +94,7 @@ void server::receive(int socket)
     if (rest != text)
         return begin(client, limit, patience ? patience * 1ms : 1s);
 
-    /* The commands that this permission allows have given all their output when the call returns.
-     */
+    /* With this permission, all the output has come when the call returns. */
     lw_output_fn output = [](const char *line, void *to) {
         static_cast<peer *>(to)->send_line(line);
     };

@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 STEP, COMMAND = int(sys.argv[1]), sys.argv[2:]
 FULL, LATE = 'error: the lane is full', 'error: timed out'
@@ -155,10 +156,16 @@ def a_stalled_journal_refuses_new_requests_and_loses_none():
         assert set(replies) <= {'25 primes below 100', FULL}, set(replies)
 
 
-def it_has_a_console():
+def its_console_names_the_running_request():
     with Server(subprocess.DEVNULL) as server:
         assert 'compute' in Client(server).ask('lane compute')
         assert 'permission' in Client(server).ask('reload')
+        client = Client(server)
+        client.offer(f'{ENDLESS} {HOUR}', 1)
+        give_up = time.monotonic() + HUNG
+        while not any('large' in line and str(ENDLESS) in line
+                      for line in client.offer('tasks', 1)):
+            assert time.monotonic() < give_up
 
 
 def shutdown_answers_all_that_was_accepted():
@@ -189,7 +196,7 @@ for first_step, check in [
     (3, a_flood_leaves_room_for_another_client),
     (4, a_failing_journal_fails_the_request),
     (4, a_stalled_journal_refuses_new_requests_and_loses_none),
-    (5, it_has_a_console),
+    (5, its_console_names_the_running_request),
     (6, shutdown_answers_all_that_was_accepted),
     (6, shutdown_under_overload_answers_everybody),
 ]:
