@@ -12,16 +12,16 @@
 /* FNV-1a, by Fowler, Noll and Vo. */
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 
-static uint64_t hashed(uint64_t hash, const void *bytes, size_t size)
+static uint64_t hashed(uint64_t hash, uint8_t byte)
 {
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
-    return hash;
+    return (hash ^ byte) * UINT64_C(0x100000001b3);
 }
 
 static uint32_t text_hash(const char *text)
 {
-    uint64_t hash = hashed(HASH_START, text, strlen(text));
+    uint64_t hash = HASH_START;
+    for (; *text; text++)
+        hash = hashed(hash, (uint8_t)*text);
     return (uint32_t)(hash ^ hash >> 32);
 }
 
@@ -197,7 +197,8 @@ static void sum_up(struct recorded_task *task, void *arg)
         recording->longest_run_ns = task->run_ns;
     const uint64_t load[] = {task->arrival_ns, task->cpu_ns, task->run_ns,
                              (uint64_t)task->priority};
-    recording->hash = hashed(recording->hash, load, sizeof load);
+    for (size_t byte = 0; byte < sizeof load; byte++)
+        recording->hash = hashed(recording->hash, (uint8_t)(load[byte / 8] >> byte % 8 * 8));
 }
 
 bool recording_read(struct recording *recording, FILE *file, const char *name, const char *lane,
