@@ -27,6 +27,14 @@ static struct lw_task *first_waiting(lw_lane *lane)
     return lw_task_of_node(lane->waiting[level].first);
 }
 
+/* For an entry that has room, and whatever stamp it is to have. */
+static void queue_listed(lw_lane *lane, lw_entry entry, int level)
+{
+    lw_lane_count_push(lane, level);
+    lw_lane_push(lane, level, &entry);
+    lw_lane_notify(lane, 1);
+}
+
 void lw_lane_promote(lw_lane *lane, struct lw_worklist *list)
 {
     for (uint64_t ticket; lane->waiting_count;) {
@@ -41,9 +49,7 @@ void lw_lane_promote(lw_lane *lane, struct lw_worklist *list)
             continue;
         }
         lw_burden_lift(lw_task_unlist(task, list), list);
-        lw_lane_count_push(lane, task->level);
-        lw_lane_push(lane, task->level, &entry);
-        lw_lane_notify(lane, 1);
+        queue_listed(lane, entry, task->level);
     }
 }
 
@@ -108,6 +114,11 @@ static lw_status enter_root(lw_lane *lane, struct lw_task *task, struct lw_workl
     if (lw_unlikely(!lw_task_move(task, LW_QUEUED))) {
         lw_lane_room_freed(lane, lw_release(&lane->admission), list);
         return LW_CANCELLED;
+    }
+    /* Whether a strand's post is timed was settled when it arrived. */
+    if (task->kind->is_post && task->lane != lane) {
+        queue_listed(lane, lw_entry_of_listed(task), level);
+        return LW_OK;
     }
     lw_entry entry = lw_entry_of_task(task);
     lw_lane_enqueue_task(lane, level, &entry, ticket, reached_strand);

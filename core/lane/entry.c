@@ -39,6 +39,21 @@ void lw_box_free(struct lw_task *box)
     lw_task_free(box, LW_SMALL_BLOCK);
 }
 
+bool lw_box_unpack(lw_entry *entry)
+{
+    struct lw_task *task = lw_entry_task(entry);
+    struct box *box = box_of(task);
+    int free_fn_number = lw_free_fn_number(box->free_arg);
+    if (free_fn_number < 0 || lw_task_has_context(task) || lw_entry_is_observed(entry) ||
+        (task->flags & (LW_TASK_BEGINS_JOB | LW_TASK_GENERATION)) != LW_TASK_BEGINS_JOB)
+        return false;
+    entry->word[0] = (uintptr_t)task->fn.run;
+    entry->word[1] = (uintptr_t)box->arg;
+    entry->word[2] |= (uint64_t)free_fn_number;
+    lw_box_free(task);
+    return true;
+}
+
 static lw_result call_box(struct lw_task *task, lw_worker *worker)
 {
     (void)worker;

@@ -44,6 +44,9 @@ static inline lw_entry lw_entry_of_task(struct lw_task *task)
 struct lw_task *lw_box_new(lw_lane *lane, int level, lw_run_fn run, void *arg, lw_free_fn free_arg);
 /* For a box that no lane took. Leaves the argument alone. */
 void lw_box_free(struct lw_task *box);
+/* For the entry of a box that is about to run. If a plain post can say as much, frees the box and
+ * makes the entry that post. */
+bool lw_box_unpack(lw_entry *entry);
 
 static inline lw_run_fn lw_entry_function(const lw_entry *entry)
 {

@@ -49,6 +49,8 @@ struct lw_strand_kind {
     /* For a task that has stopped: starts the next in its slot, if that is a plain post of the same
      * level whose job began on the root. The caller holds it, and is to lift its burden. */
     struct lw_task *(*go_on)(lw_lane *strand, int level, struct lw_worklist *);
+    /* Lists a new boxed post, if it has a place and must wait, and the lane admits it. */
+    bool (*queue)(lw_lane *strand, struct lw_task *box);
     /* If the strand is idle, the post gets a place and a slot at once. */
     bool (*carry)(lw_lane *strand, struct lw_carried);
     /* Starts it. A second call does nothing, and gives a run_number of 0. */

@@ -89,8 +89,8 @@ void lw_strands_end(lw_lane *named, struct lw_worklist *list);
 /* For a task that will not start, and has passed so many. */
 void lw_strands_leave(struct lw_task *task, unsigned passed, struct lw_worklist *list);
 
-/* True if the strand was idle and has taken the plain post, which is now the entry to queue. If the
- * lane has no room for that, put it down again. */
+/* For a strand of a lane proper. True if it was idle and has taken the plain post, which is now the
+ * entry to queue. If the lane has no room for that, put it down again. */
 bool lw_strands_carry(lw_lane *strand, lw_entry *post);
 void lw_strands_put_down(lw_lane *strand);
 
@@ -205,6 +205,35 @@ void lw_worker_charge(lw_worker *worker, uint64_t ran, uint64_t weight);
 void lw_run_on_caller(struct lw_offer *offer);
 /* Clears worker->task, once shutdown has done with it. */
 void lw_worker_stop_showing(lw_worker *worker, struct lw_task *task);
+
+/* While a worker runs a strand's plain posts. */
+struct lw_visit_to_strand {
+    struct lw_task task; /* only its kind and lane, for shutdown to find what is behind it */
+    lw_worker *worker;
+    lw_lane *outer;
+};
+
+static inline void lw_visit_begin(struct lw_visit_to_strand *visit, lw_worker *worker,
+                                  lw_lane *strand)
+{
+    /* Shutdown counts no loss for a task that it cannot cancel. */
+    static const struct lw_task_kind visit_kind;
+    visit->task.kind = &visit_kind;
+    visit->task.lane = strand;
+    visit->worker = worker;
+    visit->outer = lw_this_thread.role.lane;
+    if (visit->outer)
+        lw_this_thread.role.lane = strand;
+    /* Release: pairs with lw_lane_cancel_running(). Unmodelled: as in call_task(). */
+    lw_store(&worker->task, &visit->task, LW_RELEASE);
+}
+
+static inline void lw_visit_end(struct lw_visit_to_strand *visit)
+{
+    lw_worker_stop_showing(visit->worker, &visit->task);
+    if (!lw_domain_is_forked(lw_task_domain(&visit->task)))
+        lw_this_thread.role.lane = visit->outer;
+}
 
 /* shed.c */
 

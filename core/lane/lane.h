@@ -74,6 +74,10 @@ bool lw_lane_welcomes_waiter(const lw_lane *lane, struct lw_task *waiter);
 
 /* For strands and jobs, under the lock of the list in question. */
 
+/* Takes room for a new post, unless that takes more than a look. Release it once the post is
+ * listed.
+ */
+bool lw_lane_admit_to_strand(struct lw_task *box);
 /* Moves a task that the caller holds onto the list, where it counts as waiting and presses on the
  * lane where its job began. False if it has been cancelled. */
 bool lw_task_list(struct lw_task *task, struct lw_dlist *onto, unsigned list_name);

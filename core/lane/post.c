@@ -81,7 +81,7 @@ static size_t admit_exactly(lw_lane *lane, size_t wanted, uint64_t *ticket)
 /* False unless the strand is idle, and its lane has room. */
 static bool post_to_idle_strand(lw_lane *strand, int level, lw_entry entry)
 {
-    if (lw_domain_is_observed(lw_lane_domain(strand)) || !lw_strands_carry(strand, &entry))
+    if (!lw_strands_carry(strand, &entry))
         return false;
     lw_lane *lane = lw_lane_root(strand);
     uint64_t ticket;
@@ -93,13 +93,52 @@ static bool post_to_idle_strand(lw_lane *strand, int level, lw_entry entry)
     return true;
 }
 
+/* False unless the strand is busy, and it and its lane have room. */
+static bool post_to_busy_strand(lw_lane *strand, int level, lw_run_fn run, void *arg,
+                                lw_free_fn free_arg)
+{
+    struct lw_task *box = lw_box_new(strand, level, run, arg, free_arg);
+    if (!box)
+        return false;
+    lw_lane *lane = lw_lane_root(strand);
+    struct lw_poster *poster = lw_this_thread.poster;
+    /* Release: as in enqueue_post(). Unmodelled: as there. */
+    lw_store_unannotated(&poster->posting_to, lane->head.domain, LW_RELEASE);
+    bool is_listed = lw_lane_strand(strand)->queue(strand, box);
+    /* From here on the box presses on the lane instead. */
+    uint64_t released = is_listed ? lw_release(&lane->admission) : 0;
+    if (lw_unlikely(released & LW_COUNT_FLAGS)) {
+        LW_KEEP_DOMAIN_IN_SCOPE(lane->head.domain);
+        /* Release: as above. Unmodelled: as there. */
+        lw_store(&poster->posting_to, NULL, LW_RELEASE);
+        struct lw_worklist list = {0};
+        lw_lane_room_freed(lane, released, &list);
+        lw_worklist_run(&list);
+        return true;
+    }
+    /* Release: as above. Unmodelled: as there. */
+    lw_store(&poster->posting_to, NULL, LW_RELEASE);
+    if (!is_listed)
+        lw_box_free(box);
+    return is_listed;
+}
+
+/* False if the post has to be offered. */
+static bool post_to_strand(lw_lane *strand, int level, lw_run_fn run, void *arg,
+                           lw_free_fn free_arg, int free_fn_number)
+{
+    lw_lane *lane = lw_lane_parent(strand);
+    return is_plain(lane, run, free_fn_number) && lw_this_thread.poster &&
+           !lw_domain_is_observed(lane->head.domain) && !lw_domain_is_forked(lane->head.domain) &&
+           (post_to_idle_strand(strand, level, lw_entry_of_post(run, arg, free_fn_number)) ||
+            post_to_busy_strand(strand, level, run, arg, free_arg));
+}
+
 __attribute__((noinline)) static lw_status post_slowly(lw_lane *lane, int level, lw_run_fn run,
                                                        void *arg, lw_free_fn free_arg)
 {
     int free_fn_number = lw_free_fn_number(free_arg);
-    if (lw_lane_strand(lane) && is_plain(lw_lane_root(lane), run, free_fn_number) &&
-        lw_this_thread.poster &&
-        post_to_idle_strand(lane, level, lw_entry_of_post(run, arg, free_fn_number)))
+    if (lw_lane_strand(lane) && post_to_strand(lane, level, run, arg, free_arg, free_fn_number))
         return LW_OK;
     uint64_t ticket;
     if (!is_plain(lane, run, free_fn_number) || !lw_this_thread.poster ||

@@ -61,7 +61,7 @@ struct call {
     struct lw_role outer;
     lw_result result;
     bool has_returned; /* if not, the compiler may have left anything in result */
-    bool is_shown;     /* in worker->task */
+    bool is_shown;     /* in worker->task, unless a visit to its strand is */
 };
 
 void lw_worker_stop_showing(lw_worker *worker, struct lw_task *task)
@@ -124,7 +124,8 @@ static inline void call_task(struct lw_task *task, lw_worker *worker, lw_lane *c
         .list = list,
         .outer = *role,
         .is_shown =
-            worker && (task->kind->cancel || task->kind->subject || task->lane != worker->lane)};
+            worker && (task->kind->cancel || task->kind->subject ||
+                       (task->lane != worker->lane && !lw_load(&worker->task, LW_RELAXED)))};
     lw_role_take_on(task);
     role->task = task;
     if (worker && role->lane)
@@ -382,8 +383,13 @@ static bool is_ready(lw_lane *lane, struct lw_task *task, struct lw_worklist *li
 static void run_strands_posts(lw_worker *worker, struct lw_task *first)
 {
     struct lw_turn turn = {first->lane, first->level, lw_ticks()};
+    __attribute__((cleanup(lw_visit_end))) struct lw_visit_to_strand visit;
+    lw_visit_begin(&visit, worker, first->lane);
     for (struct lw_task *task = first; task; task = lw_turn_next(worker, &turn)) {
-        call_task(task, worker, worker->lane, &worker->left);
+        if (lw_box_unpack(&worker->entry))
+            run_post(worker);
+        else
+            call_task(task, worker, worker->lane, &worker->left);
         lw_worklist_run(&worker->left);
     }
 }

@@ -99,38 +99,16 @@ static struct lw_carried start_carried(lw_lane *strand)
     return post;
 }
 
-struct carried_run {
-    struct lw_task task; /* only its kind and lane, for shutdown to find what is behind it */
-    lw_worker *worker;
-    lw_lane *outer;
-};
-
-static inline void end_carried_run(struct carried_run *run)
-{
-    lw_worker_stop_showing(run->worker, &run->task);
-    if (!lw_domain_is_forked(lw_task_domain(&run->task)))
-        lw_this_thread.role.lane = run->outer;
-}
-
 static void run_carried(void *strand)
 {
-    /* Shutdown counts no loss for a task that it cannot cancel. */
-    static const struct lw_task_kind carried_kind;
     struct lw_carried post = start_carried(strand);
     lw_run_fn function = numbered_function(post.run_number);
     lw_lane *lane = lw_lane_root(strand);
-    struct lw_role *role = &lw_this_thread.role;
-    __attribute__((cleanup(end_carried_run))) struct carried_run run;
-    run.task.kind = &carried_kind;
-    run.task.lane = strand;
-    run.worker = lane->is_main ? lw_worker_after(lane, NULL) : role->worker;
-    run.outer = role->lane;
-    if (role->lane)
-        role->lane = strand;
-    lw_store(&run.worker->meter.function, (uintptr_t)function, LW_RELAXED);
+    lw_worker *worker = lane->is_main ? lw_worker_after(lane, NULL) : lw_this_thread.role.worker;
+    __attribute__((cleanup(lw_visit_end))) struct lw_visit_to_strand visit;
+    lw_visit_begin(&visit, worker, strand);
+    lw_store(&worker->meter.function, (uintptr_t)function, LW_RELAXED);
     lw_this_thread.own_function = (uintptr_t)function;
-    /* Release: pairs with lw_lane_cancel_running(). Unmodelled: as in call_task(). */
-    lw_store(&run.worker->task, &run.task, LW_RELEASE);
     function(post.arg);
 }
 
@@ -155,8 +133,7 @@ bool lw_strands_carry(lw_lane *strand, lw_entry *post)
 {
     int run_number = lw_free_fn_number(lw_entry_function(post));
     int end_number = lw_free_fn_number(end_carried);
-    if (run_number < 0 || end_number < 0 || lw_lane_strand(lw_lane_parent(strand)) ||
-        lw_domain_is_forked(lw_lane_domain(strand)) ||
+    if (run_number < 0 || end_number < 0 ||
         !lw_lane_strand(strand)->carry(
             strand,
             (struct lw_carried){lw_entry_arg(post), (uint16_t)run_number, (uint16_t)post->word[2]}))
@@ -169,4 +146,21 @@ void lw_strands_put_down(lw_lane *strand)
 {
     (void)start_carried(strand);
     end_in_strand(&strand);
+}
+
+/* Posts to a busy strand. Each is a box on its list, and while there is room none needs an offer.
+ */
+
+bool lw_lane_admit_to_strand(struct lw_task *box)
+{
+    lw_lane *lane = lw_lane_root(box->lane);
+    uint64_t ticket;
+    if (!lw_admit(&lane->admission, 1, LW_NEW_WORK, LW_COUNT_FLAGS, &ticket))
+        return false;
+    lw_entry entry = lw_entry_of_task(box);
+    lw_lane_sample(lane, box->level, ticket, &entry, 1, false);
+    box->time = entry.word[2];
+    box->flags |= LW_TASK_BEGINS_JOB | LW_TASK_COUNTED;
+    lw_job_begin(box);
+    return true;
 }

@@ -56,8 +56,7 @@ static bool may_go_on(lw_worker *worker, struct lw_turn *turn)
 {
     lw_lane *lane = worker->lane;
     /* Most lanes have had no more urgent work, and then the producers' cache line is left alone. */
-    uint32_t heeded =
-        lw_load(&lane->take_flags, LW_RELAXED) & ~((UINT32_C(2) << turn->level) - 1);
+    uint32_t heeded = lw_load(&lane->take_flags, LW_RELAXED) & ~((UINT32_C(2) << turn->level) - 1);
     if (heeded & (LW_TAKE_LOCKED | LW_TAKE_ASIDE) || lw_domain_is_forked(lane->head.domain) ||
         ((heeded & ~(uint32_t)LW_TAKE_IDLE_WANTED) != worker->epoch &&
          lw_worker_rivals(worker, turn->level, 0) == LW_URGENT_RIVALS))
@@ -73,17 +72,14 @@ static bool may_go_on(lw_worker *worker, struct lw_turn *turn)
 
 struct lw_task *lw_turn_next(lw_worker *worker, struct lw_turn *turn)
 {
-    lw_lane *lane = worker->lane, *strand = turn->strand;
+    lw_lane *strand = turn->strand;
     struct lw_task *task = may_go_on(worker, turn)
                                ? lw_lane_strand(strand)->go_on(strand, turn->level, &worker->left)
                                : NULL;
     if (!task)
         return NULL;
     owe_one(worker);
-    worker->entry = lw_entry_of_task(task);
-    unsigned doublings = lw_load(&lane->sampler.doublings, LW_RELAXED);
-    if (lw_is_sampled((uint32_t)lw_load(&worker->meter.completed, LW_RELAXED), doublings))
-        lw_entry_stamp(&worker->entry, task->time >> LW_STAMP_SHIFT, doublings);
+    worker->entry = lw_entry_of_listed(task);
     lw_worklist_run(&worker->left);
     return task;
 }

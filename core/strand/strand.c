@@ -408,6 +408,19 @@ static struct lw_task *evict_from(lw_lane *lane, int below, struct lw_worklist *
     return strand ? take_victim(strand, below, list) : NULL;
 }
 
+static bool queue_post(lw_lane *lane, struct lw_task *box)
+{
+    struct lw_strand *strand = enter_strand(lane);
+    bool queues = (strand->tasks.first || !has_free_slot(strand)) && has_place(strand, false) &&
+                  lw_lane_admit_to_strand(box);
+    if (queues) {
+        strand->share++;
+        (void)list_task(strand, box, 0); /* nothing cancels a box */
+    }
+    lw_unlock_latch(&strand->latch, LW_RANK_STRAND);
+    return queues;
+}
+
 static bool carry_post(lw_lane *lane, struct lw_carried post)
 {
     struct lw_strand *strand = enter_strand(lane);
@@ -446,6 +459,7 @@ const struct lw_strand_kind lw_strand_kind = {.ref = ref_strand,
                                               .start = start_in_strand,
                                               .end = end_in_strand,
                                               .go_on = go_on_in_strand,
+                                              .queue = queue_post,
                                               .carry = carry_post,
                                               .start_carried = start_carried,
                                               .watch = watch_strand,
