@@ -140,6 +140,7 @@ static void take_victims_room(struct lw_offer *offer, bool must_wait)
         lw_count_offered(lane, task);
     else
         lw_count(&lane->counts.first.offered);
+    lw_age_note_admission(lane);
     uint64_t ticket = lw_load(&lane->counts.first.offered, LW_RELAXED) * LW_COUNT_ONE;
     if (!must_wait && lw_offer_deliver(offer, ticket))
         return;

@@ -155,7 +155,8 @@ void lw_lane_let_room_build(lw_lane *lane);
 
 /* age.c: hold the lock. */
 
-void lw_age_note_admission(lw_lane *lane, uint64_t ticket);
+/* Before any task is given room. */
+void lw_age_note_admission(lw_lane *lane);
 bool lw_age_is_over_limit(lw_lane *lane);
 
 /* aside.c: hold the lock for the first four. */

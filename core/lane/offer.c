@@ -50,9 +50,9 @@ bool lw_lane_takes_repost(lw_lane *lane, uintptr_t function)
 bool lw_lane_admit(lw_lane *lane, enum lw_standing standing, struct lw_task *task, uint64_t *ticket)
 {
     LW_CHECK(lw_holds(LW_RANK_LANE));
+    lw_age_note_admission(lane);
     if (!lw_admit(&lane->admission, 1, standing, 0, ticket))
         return false;
-    lw_age_note_admission(lane, *ticket);
     lw_count_admitted(lane, task);
     return true;
 }

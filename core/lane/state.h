@@ -122,14 +122,16 @@ struct lw_age {
     /* Since it was last found too old. */
     uint64_t too_old_since, released_then; /* the first is 0 if it no longer is */
     int64_t most_queued; /* what it then served within the limit; 0 if that is not known */
-    uint64_t last_full;
-    struct {
-        uint64_t number, since; /* its place among its level's pushes, and lw_now */
-    } watched[LW_PRIORITY_COUNT];
-    unsigned oldest, count;
-    struct {
-        uint64_t ticket, time;
-    } marks[LW_AGE_MARKS];
+    uint64_t last_full, last_look;
+    uint64_t first_look, released_at_first; /* the former is 0 before it */
+    bool has_been_empty;
+    struct lw_age_marks {
+        uint64_t covered; /* pushes */
+        unsigned oldest, count;
+        struct {
+            uint64_t push, time;
+        } ring[LW_AGE_MARKS];
+    } levels[LW_PRIORITY_COUNT];
 };
 
 enum { LW_ESTIMATE_BITS = 6 };

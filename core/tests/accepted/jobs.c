@@ -269,6 +269,25 @@ TEST(max_wait_sees_an_old_task_that_urgent_ones_keep_passing)
     close_runtime(rig.runtime, LW_OK);
 }
 
+TEST(max_wait_that_a_reload_sets_counts_the_tasks_that_were_queued_before)
+{
+    struct rig rig = open_rig(1, 100, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    assert_ok(lw_post(rig.lane, LW_LOW, do_nothing, NULL, NULL));
+    lw_config *config = rig_config(1, 100, LW_REJECT);
+    set_config(config, "lanes.work.max-wait-ms", "3600000");
+    assert_ok(lw_reload(rig.runtime, config, NULL));
+    lw_config_free(config);
+    lw_unref(lw_lane_has_room(rig.lane));
+    advance_clock(HOURS(2));
+    assert_status(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL), LW_REJECTED);
+    gate_open(&gate);
+    wait_until_idle(rig.lane);
+    assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
+    close_runtime(rig.runtime, LW_OK);
+}
+
 /* Each minute ten tasks come, and the main lane serves one. */
 TEST(under_overload_max_wait_learns_how_many_the_lane_serves_in_that_time)
 {

@@ -42,6 +42,7 @@ struct job {
 
     enum place place;
     unsigned arrival;
+    uint64_t arrived_at;
     bool ran, settled;
     int error;
 };
@@ -52,8 +53,6 @@ struct model_lane {
     uint64_t max_wait; /* 0 for none; the real limit is half a unit less */
     struct job *running, *strands_turn;
     uint64_t began, refusals_resume;
-    uint64_t admitted_at[2 * MOST_JOBS];
-    size_t admissions;
     lw_lane_metrics counts;
 };
 

@@ -54,6 +54,7 @@ static void put(struct model *model, struct job *job, enum place place)
 {
     job->place = place;
     job->arrival = model->arrivals++;
+    job->arrived_at = model->now;
 }
 
 /* Room */
@@ -66,13 +67,15 @@ static int free_room(struct model *model, int lane)
     return room;
 }
 
-/* A queue of n is as old as the nth latest admission, whichever tasks have left it. */
+/* A cancelled task stays in the queue until a worker comes to it. */
 static bool is_too_old(struct model *model, int lane)
 {
-    struct model_lane *own = &model->lanes[lane];
-    size_t depth = model_depth(model, lane);
-    return own->max_wait && depth &&
-           model->now - own->admitted_at[own->admissions - depth] >= own->max_wait;
+    uint64_t max_wait = model->lanes[lane].max_wait;
+    bool has_old = false;
+    EACH_JOB (job, model)
+        has_old |= job->lane == lane && AT(job->place) & IN_QUEUE &&
+                   model->now - job->arrived_at >= max_wait;
+    return max_wait && has_old && model_depth(model, lane);
 }
 
 static bool takes_new_work(struct model *model, int lane)
@@ -80,29 +83,20 @@ static bool takes_new_work(struct model *model, int lane)
     return free_room(model, lane) > 0 && !is_too_old(model, lane);
 }
 
-static void note_admission(struct model *model, int lane)
-{
-    model->lanes[lane].admitted_at[model->lanes[lane].admissions++] = model->now;
-}
-
 static void let_waiting_in(struct model *model, int lane)
 {
     struct job *job;
     while (model_depth(model, lane) < model->lanes[lane].capacity &&
-           (job = first(model, lane, AT(WAITING), MOST_URGENT))) {
-        note_admission(model, lane);
+           (job = first(model, lane, AT(WAITING), MOST_URGENT)))
         put(model, job, QUEUED);
-    }
 }
 
 static void serve_line(struct model *model, int lane)
 {
     let_waiting_in(model, lane);
     struct job *job;
-    while (takes_new_work(model, lane) && (job = first(model, lane, AT(BLOCKED), MOST_URGENT))) {
-        note_admission(model, lane);
+    while (takes_new_work(model, lane) && (job = first(model, lane, AT(BLOCKED), MOST_URGENT)))
         put(model, job, QUEUED);
-    }
 }
 
 /* Strands */
@@ -196,6 +190,13 @@ static struct job *victim_in_strand(struct model *model, const struct job *newco
     return victim;
 }
 
+static lw_status admit(struct model *model, struct job *job)
+{
+    if (passes_strand(model, job))
+        put(model, job, QUEUED);
+    return LW_OK;
+}
+
 static lw_status evict_for(struct model *model, struct job *job, bool has_share)
 {
     struct job *listed = victim_in_strand(model, job);
@@ -216,6 +217,9 @@ static lw_status evict_for(struct model *model, struct job *job, bool has_share)
         let_waiting_in(model, job->lane);
         return is_lost ? drop(model, victim) : LW_OK;
     }
+    /* A cancelled task that has just gone may be all that made the queue too old. */
+    if (has_share && takes_new_work(model, job->lane))
+        return admit(model, job);
     if (!listed)
         return refuse(model, job, LW_REJECTED);
     listed->place = GONE;
@@ -227,12 +231,8 @@ lw_status model_offer(struct model *model, struct job *job)
 {
     struct model_lane *lane = &model->lanes[job->lane];
     bool has_share = !job->names_strand || strand_has_place(model, job->lane);
-    if (has_share && takes_new_work(model, job->lane)) {
-        note_admission(model, job->lane);
-        if (passes_strand(model, job))
-            put(model, job, QUEUED);
-        return LW_OK;
-    }
+    if (has_share && takes_new_work(model, job->lane))
+        return admit(model, job);
     if (lane->policy == LW_DROP_LOWEST)
         return evict_for(model, job, has_share);
     if (lane->policy == LW_DROP_NEWEST)

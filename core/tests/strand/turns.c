@@ -56,6 +56,26 @@ TEST(a_turn_ends_for_more_urgent_work_and_after_a_slow_post)
     }
 }
 
+static void note_worker(void *index)
+{
+    *(int *)index = lw_worker_index();
+    advance_clock(LW_MS(1));
+}
+
+TEST(a_lone_strand_keeps_its_worker_however_slow_its_posts)
+{
+    struct slow slow;
+    int workers[POSTS];
+    open_slow(&slow, open_rig(4, 64, LW_REJECT));
+    for (int i = 0; i < POSTS; i++)
+        assert_ok(lw_post(slow.strand, LW_NORMAL, note_worker, &workers[i], NULL));
+    gate_open(&slow.gate);
+    wait_until_idle(slow.strand);
+    close_slow(&slow);
+    for (int i = 1; i < POSTS; i++)
+        assert_int_equal(workers[i], workers[0]);
+}
+
 static void count_one(void *count)
 {
     ++*(size_t *)count;
