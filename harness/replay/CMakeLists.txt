@@ -6,8 +6,11 @@ target_link_libraries(harness PRIVATE harness_replay)
 harness_test(replay_test tests/replay_test.c ../tests/shell.c)
 if(TARGET replay_test)
   target_link_libraries(replay_test PRIVATE harness_replay)
-  target_compile_definitions(replay_test PRIVATE PLUGINS="" SANITIZED=$<BOOL:${LANEWAY_SANITIZE}>
+  target_compile_definitions(replay_test PRIVATE PLUGINS=""
                              TRACES="${CMAKE_CURRENT_SOURCE_DIR}/tests/traces")
+  if(LANEWAY_SANITIZE)
+    target_compile_definitions(replay_test PRIVATE SANITIZED=1)
+  endif()
 endif()
 if(LANEWAY_TESTS)
   laneway_fuzzer(trace_fuzzer tests/trace_fuzzer.c CORPUS tests/traces)

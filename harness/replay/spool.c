@@ -36,6 +36,7 @@ void spool_close(struct spool *spool)
     if (spool->fd >= 0)
         (void)close(spool->fd);
     free(spool->unwritten);
+    spool->unwritten = NULL;
 }
 
 static bool write_at(const struct spool *spool, uint64_t first, const struct recorded_task *tasks,

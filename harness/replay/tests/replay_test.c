@@ -12,6 +12,10 @@
     "{\"ph\":\"X\",\"cat\":\"task\",\"ts\":%u,\"dur\":%u,"                                         \
     "\"args\":{\"lane\":\"db\",\"priority\":\"NORMAL\",\"wait_us\":%u}}"
 
+#ifndef SANITIZED
+#define SANITIZED 0
+#endif
+
 static lw_error error;
 
 static bool read_file(struct recording *recording, const char *path)
@@ -215,8 +219,8 @@ static void every_axis_offers_every_task(void **state)
     static const char *const axes[] = {"--queue ring,mutex --pool adaptive,condvar,null,peers",
                                        "--policy all --capacity 1 --threads 1 --batch 1,4",
                                        "--producers 2,8 --speed 0.5,100x",
-                                       "--job submit,chain,request --policy BLOCK --deadline 60s "
-                                       "--set lanes.db.block-ms=forever"};
+                                       ("--job submit,chain,request --policy BLOCK --deadline 60s "
+                                        "--set lanes.db.block-ms=forever")};
     for (size_t i = 0; i < COUNT_OF(axes); i++) {
         shell(0, "$H --lane db --replay " SMALL " %s" ONCE, axes[i]);
         size_t rows = read_rows();
