@@ -73,13 +73,16 @@ void lw_strands_end(lw_lane *named, struct lw_worklist *list)
 
 void lw_strands_leave(struct lw_task *task, unsigned passed, struct lw_worklist *list)
 {
-    lw_lane *strand = task->lane;
+    lw_lane *named = task->lane, *strand = named;
     bool took_share = !lw_task_is_weightless(task);
+    /* A post has no reference to its strand, which may be freed before the post is dropped. */
+    if (task->kind->is_post)
+        task->lane = lw_lane_root(named);
     for (unsigned i = 0; i < passed && lw_lane_strand(strand); i++, strand = lw_lane_parent(strand))
         lw_lane_strand(strand)->start(strand, took_share, list);
     if (took_share)
         lw_strands_unreserve(strand, lw_lane_root(strand), list);
-    end_in_strands(task->lane, passed, list);
+    end_in_strands(named, passed, list);
 }
 
 /* Carried posts. Most messages find their strand idle, and those need no task: the strand holds the
