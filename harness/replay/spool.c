@@ -36,7 +36,6 @@ void spool_close(struct spool *spool)
     if (spool->fd >= 0)
         (void)close(spool->fd);
     free(spool->unwritten);
-    spool->unwritten = NULL;
 }
 
 static bool write_at(const struct spool *spool, uint64_t first, const struct recorded_task *tasks,
@@ -146,10 +145,9 @@ bool spool_sort(struct spool *spool, lw_error *error)
 {
     bool going = write_run(spool, spool->count % RUN_LENGTH, error);
     for (uint64_t length = RUN_LENGTH; going && length < spool->count; length *= RUNS_AT_ONCE) {
-        struct spool merged;
-        going = spool_open(&merged, error) && merge(spool, &merged, length, error);
-        spool_close(spool);
-        *spool = merged;
+        struct spool runs = *spool;
+        going = spool_open(spool, error) && merge(&runs, spool, length, error);
+        spool_close(&runs);
     }
     free(spool->unwritten);
     spool->unwritten = NULL;
