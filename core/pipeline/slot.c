@@ -156,13 +156,15 @@ static struct slot *find_owed_scout(struct slot *slot)
     return scout;
 }
 
-/* For a slot with no item. True if it is to be the scout; if not, it is free. */
-static bool return_to_source(struct slot *slot, struct lw_worklist *list)
+/* For a slot with no item. True if it is to be the scout, which it is only if at least so many
+ * others are free; if not, it is free too. */
+static bool return_to_source(struct slot *slot, size_t least_free, struct lw_worklist *list)
 {
     struct pipeline *pipeline = slot->pipeline;
     bool is_last = false;
     lw_lock_latch(&pipeline->latch, LW_RANK_LEAF);
-    bool scouts = needs_scout(pipeline) && appoint_scout(pipeline, slot);
+    bool scouts = pipeline->window - pipeline->slots_out >= least_free && needs_scout(pipeline) &&
+                  appoint_scout(pipeline, slot);
     if (!scouts) {
         lw_job_forget(&slot->task);
         slot->next_free = pipeline->free_slots;
@@ -254,7 +256,9 @@ static void open_gate(struct slot *slot, struct gate *gate, struct lw_worklist *
         slot->free_item = next->free_item;
         next->item = NULL;
         next->free_item = NULL;
-        if (!return_to_source(next, list))
+        /* To refill a full window item by item would wake a worker for each. This slot will come to
+         * the source in any case. */
+        if (!return_to_source(next, slot->pipeline->window / 2, list))
             return;
     }
     launch_now(next, list);
@@ -489,7 +493,7 @@ static void finish_slot(struct lw_task *task, lw_result result, struct lw_workli
     if (slot->is_in_call) /* an exception has left it */
         lw_scope_fail(&slot->pipeline->scope, result, list);
     struct slot *scout = find_owed_scout(slot);
-    if (slot->stage == slot->pipeline->stage_count ? return_to_source(slot, list)
+    if (slot->stage == slot->pipeline->stage_count ? return_to_source(slot, 0, list)
                                                    : may_go_in(slot) || !park_slot(slot))
         launch_slot(slot, list);
     if (scout)
