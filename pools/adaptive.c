@@ -15,6 +15,7 @@
  * has lately paid, and otherwise park at once, so sparse work costs no spinning. */
 #include <laneway/backend.h>
 
+#include <sched.h>
 #include <stdlib.h>
 
 enum {
@@ -33,8 +34,17 @@ enum {
     WAKE_NS = 5000, /* of work that makes it worth waking one more */
     GAPS_REMEMBERED = 16,
     GAPS_SEARCHED = 10,
+    FIRST_YIELD_NS = 1000,
+    SLOW_YIELD_NS = 500000,
+    YIELD_HOLIDAY = 250,
     PATIENT_ATTEMPTS = 16
 };
+
+/* Hints that all the pools of a process share. */
+static struct {
+    alignas(LW_CACHE_LINE) LW_ATOMIC(int) awake; /* workers */
+    LW_ATOMIC(uint64_t) yields_from;
+} process;
 
 struct adaptive {
     LW_ATOMIC(uint32_t) state;
@@ -55,6 +65,7 @@ struct member {
     lw_worker *worker;
     uint64_t spin_ns;
     bool spin_is_auto;
+    int cpus;
     uint64_t now;          /* as last read */
     uint32_t flags;        /* SEARCHING or WAKING, if it holds them */
     unsigned false_alarms; /* times in a row that has_work was true, with nothing to take */
@@ -132,7 +143,9 @@ static uint32_t sleep_until(struct member *self, uint32_t state, uint64_t deadli
 {
     bool in_time = true;
     while (in_time && !(state & OFFERED) && !self->host->should_stop(self->worker)) {
+        lw_fetch_sub(&process.awake, 1, LW_RELAXED);
         in_time = lw_park(&self->pool->state, state, deadline);
+        lw_fetch_add(&process.awake, 1, LW_RELAXED);
         /* Acquire: pairs with interrupt(). Unmodelled: as there. */
         state = lw_load(&self->pool->state, LW_ACQUIRE);
         if (deadline == LW_FOREVER && !(state & (OFFERED | WATCHING)) &&
@@ -265,6 +278,21 @@ static void learn_from_sleep(struct member *self)
         learn_from_gap(self, until > since ? (int64_t)(until - since) : 0);
 }
 
+/* If the other lanes' workers, this one and a producer outnumber the CPUs, whoever would end the
+ * search may be waiting for this CPU. But a yield to a thread that is busy for good costs a whole
+ * time slice, in which no post can wake the yielder. So a slow one is followed by a holiday. */
+static void give_way(struct member *self)
+{
+    if (lw_load(&process.awake, LW_RELAXED) - others_awake(self) < self->cpus ||
+        self->now < lw_load(&process.yields_from, LW_RELAXED))
+        return;
+    (void)sched_yield();
+    uint64_t lost = lw_now() - self->now;
+    if (lost > SLOW_YIELD_NS)
+        lw_store(&process.yields_from,
+                 self->now + (lost < LW_MS(10) ? lost : LW_MS(10)) * YIELD_HOLIDAY, LW_RELAXED);
+}
+
 /* True when it has taken a task. */
 static bool search(struct member *self)
 {
@@ -276,12 +304,18 @@ static bool search(struct member *self)
         if (!begin_search(self))
             return false;
         uint64_t ends = began + (uint64_t)search_length(self);
-        while ((self->now = lw_now()) < ends && !self->host->should_stop(self->worker))
+        uint64_t yield_after = FIRST_YIELD_NS;
+        while ((self->now = lw_now()) < ends && !self->host->should_stop(self->worker)) {
+            if (self->now - began > yield_after) {
+                yield_after = 2 * (self->now - began);
+                give_way(self);
+            }
             for (int poll = 0; poll < 8; poll++, lw_pause())
                 if (self->host->take(self->worker) == LW_POP_ENTRY) {
                     learn_from_gap(self, (int64_t)(self->now - began));
                     return true;
                 }
+        }
     }
     lw_store(&pool->idle_since, began, LW_RELAXED);
     return false;
@@ -323,6 +357,7 @@ static uint64_t run_streak(struct member *self)
 static void leave(struct member *self)
 {
     lw_fetch_sub(&self->pool->members, 1, LW_RELAXED);
+    lw_fetch_sub(&process.awake, 1, LW_RELAXED);
     hand_on(self);
 }
 
@@ -333,8 +368,10 @@ static void work(void *pool, const lw_pool_host *host, lw_worker *worker,
                                                           .host = host,
                                                           .worker = worker,
                                                           .spin_ns = settings->spin_ns,
-                                                          .spin_is_auto = settings->spin_is_auto};
+                                                          .spin_is_auto = settings->spin_is_auto,
+                                                          .cpus = (int)settings->cpus};
     lw_fetch_add(&self.pool->members, 1, LW_RELAXED);
+    lw_fetch_add(&process.awake, 1, LW_RELAXED);
     for (;;) {
         if (host->take(worker) == LW_POP_ENTRY) {
             self.now = lw_now();

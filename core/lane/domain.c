@@ -7,7 +7,7 @@
 bool lw_domain_init(struct lw_domain *domain, const struct lw_worker_hooks *hooks,
                     const struct lw_guard *guard)
 {
-    domain->may_spin = lw_usable_cpus() > 1;
+    domain->cpus = lw_usable_cpus();
     domain->no_lane.domain = domain;
     domain->guard = guard;
     domain->hooks = *hooks;

@@ -75,8 +75,8 @@ struct lw_guard {
 struct lw_domain {
     /* Seldom written. */
     LW_ATOMIC(int) phase;
-    bool forked; /* this is the child's copy: it has no threads, and its locks may be held */
-    bool may_spin;
+    bool forked;   /* this is the child's copy: it has no threads, and its locks may be held */
+    unsigned cpus; /* usable, at the opening */
     LW_ATOMIC(bool) is_observed; /* by task hooks or a recorder; see observe.h */
     struct lw_lane_head no_lane; /* named by what belongs here, and runs wherever it is set off */
     lw_lane *main_lane;          /* the rest follow it */
@@ -168,7 +168,12 @@ static inline bool lw_domain_is_observed(struct lw_domain *domain)
 
 static inline bool lw_domain_may_spin(const struct lw_domain *domain)
 {
-    return domain->may_spin;
+    return domain->cpus > 1;
+}
+
+static inline unsigned lw_domain_cpus(const struct lw_domain *domain)
+{
+    return domain->cpus;
 }
 
 static inline const struct lw_opener *lw_domain_opener(const struct lw_domain *domain)

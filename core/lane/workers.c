@@ -100,7 +100,8 @@ static bool await_assignment(lw_worker *worker, struct assignment *assignment)
         lw_worker_catch_up(worker);
         *assignment = (struct assignment){.pool = lw_load(&lane->pool, LW_RELAXED),
                                           .settings = {worker->index, staffing->threads,
-                                                       staffing->spin_ns, staffing->spin_is_auto},
+                                                       staffing->spin_ns, staffing->spin_is_auto,
+                                                       lw_domain_cpus(lane->head.domain)},
                                           .cpu = worker->cpu};
     }
     lw_lane_unlock(lane);

@@ -92,7 +92,8 @@ static void serve(unsigned index)
     lw_pool_settings settings = {.index = index,
                                  .threads = lane.threads,
                                  .spin_ns = lane.spin_ns,
-                                 .spin_is_auto = lane.spin_is_auto};
+                                 .spin_is_auto = lane.spin_is_auto,
+                                 .cpus = MOST_WORKERS + 1};
     lane.backend->work(lane.pool, &host, &lane.workers[index], &settings);
     lane.workers[index].has_left = true;
 }

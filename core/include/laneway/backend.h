@@ -160,6 +160,7 @@ typedef struct lw_pool_settings {
     unsigned threads;  /* of the lane */
     uint64_t spin_ns;  /* the longest that an idle worker should search; 0 on one CPU */
     bool spin_is_auto; /* the pool may search for longer, while that pays */
+    unsigned cpus;     /* that the runtime could use when it was opened */
 } lw_pool_settings;
 
 /* Decides which of a lane's workers are awake. The lane starts, names, pins and joins the threads,
