@@ -41,6 +41,8 @@ enum { GLANCES_IN_A_WAIT = 16 };
  * any earlier, the line is taken back by the read-ahead of a consumer that is close behind. */
 enum { PREFETCH_BYTES = 224 };
 
+enum { PAGE_BYTES = 4096, MOST_PAGES_AHEAD = 16 };
+
 struct cell {
     LW_ATOMIC(uint64_t) stamp;
     LW_ATOMIC(uint64_t) word[]; /* an entry or a pointer: as many as the ring's width */
@@ -56,7 +58,7 @@ struct ring {
     /* Written by producers. Either may fall back when a slow producer stores an old value. */
     alignas(LW_CACHE_LINE)
         LW_ATOMIC(uint64_t) tail; /* a span's start, with all before it claimed */
-    LW_ATOMIC(uint64_t) limit;    /* head + lap, when last read */
+    LW_ATOMIC(uint64_t) limit;    /* at most head + lap */
 
     /* Written by consumers. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) head; /* the next ticket to pop */
@@ -131,6 +133,20 @@ static inline void fill(struct cell *cell, const payload_word *item, size_t widt
     }
 }
 
+/* On the first lap, faults in the pages from this ticket on, and returns the ticket after them. One
+ * at a time they would delay a post in every 128, and each twice, since a consumer reads first. */
+static uint64_t touch_ahead(struct ring *ring, uint64_t ticket)
+{
+    uint64_t page = PAGE_BYTES / cell_size(ring->width) * TICKET;
+    uint64_t used = ticket - ring->lap;
+    uint64_t end = ticket + LONGEST_SPAN * TICKET +
+                   (used < MOST_PAGES_AHEAD * page ? used : MOST_PAGES_AHEAD * page);
+    for (uint64_t next = ticket + page; before(next, end + page) && before(next, 2 * ring->lap);
+         next += page)
+        lw_fetch_add(&cell_at(ring, next, ring->width)->stamp, 0, LW_RELAXED);
+    return end;
+}
+
 /* How many of the wanted tickets, from this one on, have cells that consumers are done with. */
 static inline size_t room_at(struct ring *ring, uint64_t ticket, size_t wanted)
 {
@@ -141,6 +157,10 @@ static inline size_t room_at(struct ring *ring, uint64_t ticket, size_t wanted)
     if (lw_likely(!before(limit, ticket + wanted * TICKET)))
         return wanted;
     limit = lw_load(&ring->head, LW_ACQUIRE) + ring->lap;
+    if (ticket - ring->lap < ring->lap) {
+        uint64_t touched = touch_ahead(ring, ticket);
+        limit = before(touched, limit) ? touched : limit;
+    }
     lw_store(&ring->limit, limit, LW_RELEASE);
     if (!before(limit, ticket + wanted * TICKET))
         return wanted;
@@ -392,7 +412,7 @@ static void *make(size_t most_entries, size_t width, uint64_t backoff_ns)
     /* Starting on the second lap makes the zeroed cells valid without touching them. */
     lw_store(&ring->head, lap, LW_RELAXED);
     lw_store(&ring->tail, lap, LW_RELAXED);
-    lw_store(&ring->limit, 2 * lap, LW_RELAXED);
+    lw_store(&ring->limit, lap, LW_RELAXED);
     return ring;
 }
 
