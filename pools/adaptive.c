@@ -53,7 +53,7 @@ struct adaptive {
     LW_ATOMIC(uint32_t) taken_when_helped;
     LW_ATOMIC(uint64_t) task_ns;    /* in the latest streak; 0 before any */
     LW_ATOMIC(uint64_t) idle_since; /* 0 once that gap has been learnt from */
-    LW_ATOMIC(uint64_t) offered_at;
+    LW_ATOMIC(uint64_t) offered_at, others_took_at;
     /* Running means: of the gaps under spin_ns, and of what a search gained or would have. */
     LW_ATOMIC(int64_t) short_gap_ns, gain_ns;
 };
@@ -323,13 +323,16 @@ static bool search(struct member *self)
 
 /* Was this worker woken only to help with a backlog? Then it may have taken the CPU of the worker
  * that called it, or of the producer, and its search would keep that thread off it. If the others
- * have taken nothing since the last such call, they are in long tasks, and it should search. */
+ * have taken nothing through WATCH_NS of such calls, they are in long tasks, and it should search.
+ */
 static bool was_only_helping(struct member *self, uint64_t streak)
 {
     if (others_awake(self) <= 0)
         return false;
     uint32_t taken = self->host->taken(self->worker);
-    return taken - lw_exchange(&self->pool->taken_when_helped, taken, LW_RELAXED) > streak;
+    if (taken - lw_exchange(&self->pool->taken_when_helped, taken, LW_RELAXED) > streak)
+        lw_store(&self->pool->others_took_at, self->now, LW_RELAXED);
+    return self->now < lw_load(&self->pool->others_took_at, LW_RELAXED) + WATCH_NS;
 }
 
 /* Runs the task that was taken, and more until there is none. Returns how many. */
