@@ -1,9 +1,11 @@
-/* A new thread gives itself its name, CPUs, priority and signal mask, in that order, while its
- * creator waits. So a refusal reaches the caller, and no code runs under the wrong settings. */
+/* A new thread gives itself its name, CPUs, priority and signal mask, in that order, so no code
+ * runs under the wrong settings. Its creator waits, at once if there may be a refusal to hear of.
+ */
 #include "base/thread.h"
 #include "base/report.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <link.h>
 #include <semaphore.h>
 #include <stdlib.h>
@@ -16,9 +18,12 @@
 /* What glibc usually gives, but whatever the C library and the stack limit. */
 #define DEFAULT_STACK_SIZE ((size_t)8 << 20)
 
-/* On the creator's stack, so the new thread may use it only until it posts settled. */
+/* The new thread may use it only until it posts settled. */
 struct birth {
     struct lw_thread_plan plan;
+    char name[16];
+    size_t stack_size;
+    struct birth *next_unsettled;
     void *(*body)(void *);
     void *arg;
     pthread_t thread;
@@ -33,7 +38,9 @@ struct lw_starter {
     pthread_mutex_t lock; /* held for one order */
     sem_t asked, answered;
     struct birth *order;     /* NULL to end */
-    LW_ATOMIC(pid_t) opener; /* while it starts threads itself, which saves two wake-ups each */
+    struct birth *unsettled; /* under the lock */
+    pid_t opener;
+    int nice;
 };
 
 pid_t lw_thread_id(void)
@@ -69,14 +76,12 @@ static const char *take_settings(const struct lw_opener *opener,
 }
 
 /* A cut in the middle of a UTF-8 character would break the tools that list threads. */
-static void take_name(const char *name)
+static void copy_name(struct birth *birth, const char *name)
 {
-    char cut[16] = "";
-    size_t length = strnlen(name, sizeof cut - 1);
+    size_t length = strnlen(name, sizeof birth->name - 1);
     while (length > 0 && ((unsigned char)name[length] & 0xc0) == 0x80)
         length--;
-    memcpy(cut, name, length);
-    (void)prctl(PR_SET_NAME, cut);
+    memcpy(birth->name, name, length);
 }
 
 static void *begin_thread(void *shared)
@@ -84,7 +89,7 @@ static void *begin_thread(void *shared)
     struct birth *birth = shared;
     void *(*body)(void *) = birth->body;
     void *arg = birth->arg;
-    take_name(birth->plan.name);
+    (void)prctl(PR_SET_NAME, birth->name);
     const char *refused = take_settings(birth->plan.opener, birth->plan.settings);
     birth->refused = refused;
     birth->cause = errno;
@@ -144,7 +149,7 @@ static int create_masked(const pthread_attr_t *attributes, struct birth *birth)
 
 static void create_here(struct birth *birth)
 {
-    size_t stack_size = birth->plan.settings->stack_size;
+    size_t stack_size = birth->stack_size;
     stack_size = (stack_size ? stack_size : DEFAULT_STACK_SIZE) + thread_locals_size();
     pthread_attr_t attributes;
     birth->failure = pthread_attr_init(&attributes);
@@ -182,33 +187,91 @@ static void create_through(struct lw_starter *starter, struct birth *birth)
     pthread_mutex_unlock(&starter->lock);
 }
 
+/* INT_MAX under any policy but the usual one. musl does not pass sched_getscheduler on. */
+static int nice_if_ordinary(void)
+{
+    return syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER ? getpriority(PRIO_PROCESS, 0)
+                                                             : INT_MAX;
+}
+
+/* An opener that is as it was need not ask the starter, which costs two wake-ups. */
+static bool is_unchanged_opener(const struct lw_opener *opener)
+{
+    struct lw_cpu_mask own = {0};
+    struct lw_cpu_mask starters = {0};
+    lw_opener_cpus(opener, &starters);
+    return opener->starter->opener == lw_thread_id() && opener->starter->nice != INT_MAX &&
+           nice_if_ordinary() == opener->starter->nice &&
+           sched_getaffinity(0, sizeof own, own.sets) == 0 &&
+           memcmp(&own, &starters, sizeof own) == 0;
+}
+
+static lw_status create(struct birth *birth, const char *name, lw_error *error)
+{
+    const struct lw_opener *opener = birth->plan.opener;
+    (void)sem_init(&birth->settled, 0, 0); /* fails only for a count that is too large */
+    if (opener->starter && !is_unchanged_opener(opener))
+        create_through(opener->starter, birth);
+    else
+        create_here(birth);
+    if (!birth->failure)
+        return LW_OK;
+    (void)sem_destroy(&birth->settled);
+    return lw_error_set(error, LW_NO_MEMORY, "cannot start thread %s: %s", name,
+                        strerror(birth->failure));
+}
+
+static void await_birth(struct birth *birth)
+{
+    wait_for(&birth->settled);
+    (void)sem_destroy(&birth->settled);
+}
+
+static const struct lw_thread_settings default_settings;
+
+static lw_status create_unsettled(pthread_t *thread, const struct birth *wanted, lw_error *error)
+{
+    struct birth *birth = malloc(sizeof *birth);
+    if (!birth)
+        return lw_error_set(error, LW_NO_MEMORY, "out of memory for thread %s", wanted->plan.name);
+    *birth = *wanted;
+    birth->plan.settings = &default_settings;
+    lw_status status = create(birth, wanted->plan.name, error);
+    if (status != LW_OK) {
+        free(birth);
+        return status;
+    }
+    *thread = birth->thread;
+    struct lw_starter *starter = birth->plan.opener->starter;
+    pthread_mutex_lock(&starter->lock);
+    birth->next_unsettled = starter->unsettled;
+    starter->unsettled = birth;
+    pthread_mutex_unlock(&starter->lock);
+    return LW_OK;
+}
+
 lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
                           void *(*body)(void *), void *arg, lw_error *error)
 {
     LW_NO_CANCEL_IN_SCOPE;
-    static const struct lw_thread_settings defaults;
     struct lw_opener caller;
-    struct birth birth = {.plan = *plan, .body = body, .arg = arg};
-    if (!plan->settings)
-        birth.plan.settings = &defaults;
+    const struct lw_thread_settings *settings = plan->settings ? plan->settings : &default_settings;
+    struct birth birth = {
+        .plan = *plan, .stack_size = settings->stack_size, .body = body, .arg = arg};
+    birth.plan.settings = settings;
+    copy_name(&birth, plan->name);
     if (!plan->opener) {
         lw_opener_read(&caller);
         birth.plan.opener = &caller;
     }
+    bool may_be_refused = settings->has_nice || lw_cpu_mask_count(&settings->cpus) > 0;
+    if (plan->settles_later && !may_be_refused && birth.plan.opener->starter)
+        return create_unsettled(thread, &birth, error);
 
-    (void)sem_init(&birth.settled, 0, 0); /* fails only for a count that is too large */
-    struct lw_starter *starter = birth.plan.opener->starter;
-    if (starter && lw_load(&starter->opener, LW_RELAXED) != lw_thread_id())
-        create_through(starter, &birth);
-    else
-        create_here(&birth);
-    if (!birth.failure)
-        wait_for(&birth.settled);
-    (void)sem_destroy(&birth.settled);
-
-    if (birth.failure)
-        return lw_error_set(error, LW_NO_MEMORY, "cannot start thread %s: %s", plan->name,
-                            strerror(birth.failure));
+    lw_status status = create(&birth, plan->name, error);
+    if (status != LW_OK)
+        return status;
+    await_birth(&birth);
     if (birth.refused) {
         (void)pthread_join(birth.thread, NULL);
         return lw_error_set(error, LW_INVALID, "the system refused \"%s\" for thread %s: %s",
@@ -231,8 +294,8 @@ lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error)
     struct lw_starter *starter = malloc(sizeof *starter);
     if (!starter)
         return lw_error_set(error, LW_NO_MEMORY, "out of memory for a thread");
-    *starter = (struct lw_starter){.lock = PTHREAD_MUTEX_INITIALIZER};
-    lw_store(&starter->opener, lw_thread_id(), LW_RELAXED);
+    *starter = (struct lw_starter){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .opener = lw_thread_id(), .nice = nice_if_ordinary()};
     (void)sem_init(&starter->asked, 0, 0);
     (void)sem_init(&starter->answered, 0, 0);
     const struct lw_thread_plan plan = {.name = "lw-starter", .opener = opener, .settings = &small};
@@ -244,9 +307,18 @@ lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error)
     return status;
 }
 
-void lw_opener_leave(struct lw_opener *opener)
+void lw_opener_settle(struct lw_opener *opener)
 {
-    lw_store(&opener->starter->opener, 0, LW_RELAXED);
+    LW_NO_CANCEL_IN_SCOPE;
+    struct lw_starter *starter = opener->starter;
+    if (!starter)
+        return;
+    pthread_mutex_lock(&starter->lock);
+    for (struct birth *birth; (birth = starter->unsettled); free(birth)) {
+        starter->unsettled = birth->next_unsettled;
+        await_birth(birth);
+    }
+    pthread_mutex_unlock(&starter->lock);
 }
 
 void lw_opener_release(struct lw_opener *opener)

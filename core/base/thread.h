@@ -43,8 +43,8 @@ void lw_opener_read(struct lw_opener *opener);
  * priority, and without privileges could not regain the opener's. So the opener leaves an idle
  * thread behind, which starts them all until lw_opener_release. Never release in a forked child. */
 lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error);
-/* The opener goes back to its own work, and may change. Until then it starts threads itself. */
-void lw_opener_leave(struct lw_opener *opener);
+/* Waits for the threads whose plans said settles_later. */
+void lw_opener_settle(struct lw_opener *opener);
 void lw_opener_release(struct lw_opener *opener);
 
 /* The opener's CPUs, following any change since made to the whole process, as by taskset -a. */
@@ -68,9 +68,10 @@ struct lw_thread_plan {
     /* Such a thread blocks what the opener blocked, and SIGPIPE. Any other blocks all but faults.
      */
     bool runs_user_code;
+    bool settles_later; /* the caller starts several, and will then call lw_opener_settle */
 };
 
-/* Starts body(arg) on a joinable thread, which has all that the plan says by the time this returns.
+/* Starts body(arg) on a joinable thread, which has all that the plan says before body runs.
  * The plan is not kept. LW_INVALID if the system refuses a setting, and otherwise LW_NO_MEMORY,
  * with the reason in *error; body has not run then. No cancellation point. */
 lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,

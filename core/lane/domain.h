@@ -187,9 +187,9 @@ static inline lw_status lw_domain_keep_opener(struct lw_domain *domain, lw_error
     return lw_opener_keep(&domain->opener, error);
 }
 
-static inline void lw_domain_let_opener_leave(struct lw_domain *domain)
+static inline void lw_domain_settle_threads(struct lw_domain *domain)
 {
-    lw_opener_leave(&domain->opener);
+    lw_opener_settle(&domain->opener);
 }
 
 static inline void lw_domain_release_opener(struct lw_domain *domain)

@@ -168,6 +168,9 @@ static void serve_a_term(struct tenure *tenure)
     end_term(tenure);
 }
 
+static void *serve_lane(void *arg);
+
+/* Only a reload starts a thread that is not another's successor. */
 static lw_status start_thread_for(lw_worker *worker, const struct lw_thread_settings *settings,
                                   void *(*body)(void *), pthread_t *thread, lw_error *error)
 {
@@ -181,7 +184,8 @@ static lw_status start_thread_for(lw_worker *worker, const struct lw_thread_sett
     struct lw_thread_plan plan = {.name = name,
                                   .opener = lw_domain_opener(worker->lane->head.domain),
                                   .settings = settings,
-                                  .runs_user_code = true};
+                                  .runs_user_code = true,
+                                  .settles_later = body == serve_lane};
     return lw_thread_spawn(thread, &plan, body, worker, error);
 }
 

@@ -34,10 +34,8 @@ static lw_runtime *open_with(const lw_config *config, const struct lw_service_ki
     /* Listed before its workers start, since a start hook may fork. */
     if (lw_domain_keep_opener(&runtime->domain, error) == LW_OK &&
         lw_process_add(&runtime->domain, error) == LW_OK &&
-        lw_runtime_apply(runtime, config, error) == LW_OK) {
-        lw_domain_let_opener_leave(&runtime->domain);
+        lw_runtime_apply(runtime, config, error) == LW_OK)
         return runtime;
-    }
     lw_close(runtime);
     return NULL;
 }

@@ -146,13 +146,16 @@ lw_status lw_runtime_apply(lw_runtime *runtime, const lw_config *config, lw_erro
     struct change change = {.runtime = runtime, .config = config};
     struct lw_worklist list = {0};
     lw_lock(&runtime->reload_lock, LW_RANK_RELOAD);
-    lw_status status = lw_domain_phase(&runtime->domain) == LW_PHASE_RUNNING
+    bool is_running = lw_domain_phase(&runtime->domain) == LW_PHASE_RUNNING;
+    lw_status status = is_running
                            ? prepare(&change, error)
                            : lw_error_set(error, LW_CLOSED, "the runtime has been shut down");
     if (status == LW_OK)
         commit(&change, &list);
     else
         abandon(&change);
+    if (is_running)
+        lw_domain_settle_threads(&runtime->domain);
     lw_unlock(&runtime->reload_lock, LW_RANK_RELOAD);
     for (size_t i = 0; change.topologies && i <= config->lane_count; i++)
         lw_topology_free(change.topologies[i]);

@@ -30,7 +30,7 @@ lw_status lw_opener_keep(struct lw_opener *opener, lw_error *error)
     return LW_OK;
 }
 
-void lw_opener_leave(struct lw_opener *opener)
+void lw_opener_settle(struct lw_opener *opener)
 {
     (void)opener;
 }
