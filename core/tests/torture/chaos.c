@@ -133,6 +133,19 @@ lw_config *random_config(uint64_t *random, bool with_plain)
     return config;
 }
 
+static void observe_sometimes(struct actor *actor)
+{
+    static FILE *sink;
+    sink = sink ? sink : fopen("/dev/null", "w");
+    uint32_t kind = roll(actor, 32);
+    lw_status status =
+        kind == 0  ? lw_command(this_round.runtime, "top", LW_PERMISSION_USE, NULL, NULL, NULL)
+        : kind < 3 ? lw_trace_start(this_round.runtime, sink)
+        : kind < 8 ? lw_trace_stop(this_round.runtime)
+                   : LW_OK;
+    assert_true(status != LW_NO_MEMORY && status != LW_CANCELLED && (kind || status == LW_OK));
+}
+
 void *reload_constantly(void *arg)
 {
     struct actor *actor = arg;
@@ -148,6 +161,7 @@ void *reload_constantly(void *arg)
             return NULL;
         assert_ok(status);
         this_round.reloads++;
+        observe_sometimes(actor);
         metrics_of(this_round.plain);
         metrics_of(this_round.chained[random_below(&actor->random, 2)]);
         sleep_for(random_below(&actor->random, 10000000));

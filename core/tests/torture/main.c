@@ -132,6 +132,17 @@ static void audit_tokens(const struct tally *tally)
     assert_in_range(ran, tally->ran[LANED_WORK], tally->ran[LANED_WORK] + tally->ran[CALLBACK]);
 }
 
+static void *act(void *arg)
+{
+    struct actor *actor = arg;
+    lw_context *context = lw_context_new("actor", actor->random, &actor->context, probe_free);
+    lw_context_swap(roll(actor, 3) ? NULL : context);
+    actor->role(actor);
+    lw_context_swap(NULL);
+    lw_context_unref(context);
+    return NULL;
+}
+
 static void run_round(enum play play, uint64_t *random, uint64_t longest, struct totals *totals)
 {
     this_round = (struct round){.pool = pool,
@@ -155,7 +166,8 @@ static void run_round(enum play play, uint64_t *random, uint64_t longest, struct
         actors[i] = (struct actor){.random = random_below(random, UINT32_MAX) + UINT64_C(1),
                                    .purse = calloc(1, sizeof(struct purse))};
         assert_non_null(actors[i].purse);
-        actors[i].thread = start_thread(casts[play][i], &actors[i]);
+        actors[i].role = casts[play][i];
+        actors[i].thread = start_thread(act, &actors[i]);
     }
     be_the_main_thread(longest >> random_below(random, 9));
     for (size_t i = 0; i < roles; i++)
@@ -173,6 +185,8 @@ static void run_round(enum play play, uint64_t *random, uint64_t longest, struct
         audit_tokens(&tally);
     audit_overload();
     assert_true(lw_close(this_round.runtime) != LW_TIMED_OUT);
+    for (size_t i = 0; i < roles; i++)
+        assert_int_equal(count_of(&actors[i].context.frees), 1);
 
     totals->rounds++;
     totals->chained += tally.ran[LANED_WORK] + tally.ran[CALLBACK];

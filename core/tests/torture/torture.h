@@ -85,6 +85,8 @@ struct actor {
     uint64_t random;
     struct purse *purse;
     pthread_t thread;
+    void *(*role)(void *actor);
+    struct probe context; /* freed with the context that some actors work in */
 };
 
 uint32_t roll(struct actor *actor, uint32_t sides);
