@@ -56,7 +56,7 @@ static const struct figure runtime_counts[] = {
     {"overruns_total", "counter", "Drains that spent their whole budget.", RUNTIME(overruns)},
     {"tickables_skipped_total", "counter", "Ticks that a busy tickable missed.",
      RUNTIME(tickables_skipped)},
-    {"alarms_total", "counter", "Stalls that the watchdog reported.", RUNTIME(alarms)},
+    {"alarms_total", "counter", "Alarms that the watchdog raised.", RUNTIME(alarms)},
     {"reloads_total", "counter", "Reloads that succeeded.", RUNTIME(reloads)},
 };
 
@@ -111,6 +111,17 @@ static void put_series(struct page *page, const char *name, const char *suffix,
 static void put_seconds(struct page *page, uint64_t ns)
 {
     put(page, " %" PRIu64 ".%09" PRIu64 "\n", ns / LW_SECONDS(1), ns % LW_SECONDS(1));
+}
+
+static void put_longest_running(struct page *page)
+{
+    const char *name = "lane_longest_running_seconds";
+    put_family(page, name, "gauge", "The age of the oldest task that a worker is inside.");
+    for (const struct reading *lane = page->lanes; lane; lane = lane->next) {
+        put_series(page, name, "", lane);
+        put_text(page, "}");
+        put_seconds(page, lane->metrics.longest_running_ns);
+    }
 }
 
 static void put_settings(struct page *page)
@@ -232,6 +243,7 @@ static void put_everything(struct page *page, const lw_runtime_metrics *metrics)
     put_outcomes(page);
     for (size_t i = 0; i < COUNT_OF(lane_figures); i++)
         put_lane_figure(page, &lane_figures[i]);
+    put_longest_running(page);
     put_summary(page, "lane_wait_seconds", "From post to start.", LANE(metrics.wait));
     put_summary(page, "lane_run_seconds", "From start to end.", LANE(metrics.run));
     put_histogram(page, "lane_wait_duration_seconds", "From post to start.", true);

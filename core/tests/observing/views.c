@@ -2,6 +2,7 @@
 #include "../command/answer.h"
 #include "../watchdog/sweeps.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 extern const lw_run_fn mangled_task;
@@ -37,6 +38,9 @@ TEST(tasks_lists_the_oldest_first_with_function_context_and_age)
                              "void shop::fetch<int>(void*)\nother: thread 0");
     assert_says(answer.text, "s: gate_pass");
     assert_in_range(metrics_of(rig.lane).longest_running_ns, LW_SECONDS(890), LW_SECONDS(990));
+    const char *gauge = "laneway_lane_longest_running_seconds{lane=\"work\"} ";
+    assert_says(answer_to(rig, "metrics"), gauge);
+    assert_in_range(strtoul(strstr(answer.text, gauge) + strlen(gauge), NULL, 10), 890, 990);
     gate_open(&gate);
     wait_until_idle(rig.lane);
     assert_int_equal(metrics_of(rig.lane).longest_running_ns, 0);
