@@ -16,11 +16,7 @@ lw_context *lw_context_new(const char *label, uint64_t id, void *pointer, lw_fre
             free_pointer(pointer);
         return NULL;
     }
-    lw_store(&context->refs, 1, LW_RELAXED);
-    context->id = id;
-    context->pointer = pointer;
-    context->free_pointer = free_pointer;
-    context->shown = (union lw_label){0};
+    *context = (lw_context){.refs = 1, .id = id, .pointer = pointer, .free_pointer = free_pointer};
     memcpy(context->shown.text, label,
            long_length ? lw_utf8_cut(label, LW_LABEL_SHOWN_BYTES) : length);
     memcpy(context->long_label, label, long_length);

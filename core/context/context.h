@@ -17,6 +17,7 @@ union lw_label {
 
 struct lw_context {
     LW_ATOMIC(size_t) refs;
+    char apart[64 - sizeof(size_t)]; /* from what workers read while others count */
     uint64_t id;
     void *pointer;
     lw_free_fn free_pointer;

@@ -76,7 +76,7 @@ static inline lw_free_fn lw_entry_free_fn(const lw_entry *entry)
 
 /* A stamp is word 2 without the free function. It stands for 2^doublings tasks, but for one with
  * LW_OBSERVED_DOUBLINGS, which stands for its own task alone: see observe.h. */
-enum { LW_OBSERVED_DOUBLINGS = 14, LW_WEIGHT_MASK = 15 << LW_WEIGHT_SHIFT };
+enum { LW_MOST_DOUBLINGS = 8, LW_OBSERVED_DOUBLINGS = 14, LW_WEIGHT_MASK = 15 << LW_WEIGHT_SHIFT };
 
 static inline uint64_t lw_stamp(uint64_t cycles, unsigned doublings)
 {
@@ -101,8 +101,9 @@ static inline bool lw_entry_is_observed(const lw_entry *entry)
 /* 0 if the entry is not timed. */
 static inline uint64_t lw_entry_weight(const lw_entry *entry)
 {
-    uint64_t weight = UINT64_C(1) << (entry->word[2] >> LW_WEIGHT_SHIFT & 15) >> 1;
-    return lw_entry_is_observed(entry) ? 1 : weight;
+    static const uint16_t weights[16] = {
+        0, 1, 2, 4, 8, 16, 32, 64, 128, 256, [LW_OBSERVED_DOUBLINGS + 1] = 1};
+    return weights[entry->word[2] >> LW_WEIGHT_SHIFT & 15];
 }
 
 /* Negative if another thread's clock is ahead. */

@@ -38,6 +38,7 @@ struct lw_event {
 /* What a thread had used at some moment. */
 struct lw_usage {
     uint64_t ticks, cpu_ns, sleeps;
+    bool is_loose; /* it may have slept since then, between tasks */
 };
 
 /* A task from its start to its end. */

@@ -175,22 +175,27 @@ static bool passes_its_job(struct lw_task *task, struct lw_worklist *list)
 
 static void stop_showing_context(lw_worker *const *worker)
 {
-    if (*worker && lw_unlikely((*worker)->meter.context))
-        lw_worker_show_context(*worker, NULL);
+    lw_worker_show_context(*worker, NULL);
+}
+
+__attribute__((noinline)) static void call_showing_context(struct lw_task *task, lw_worker *worker)
+{
+    __attribute__((cleanup(stop_showing_context), unused)) lw_worker *const showing = worker;
+    lw_worker_show_context(worker, lw_task_context(task));
+    call_task(task, NULL, NULL, &worker->left);
 }
 
 /* If a worker's task has set it off, the worker is now running this one. */
-static void call_without_lane(struct lw_task *task, struct lw_worklist *list)
+static inline void call_without_lane(struct lw_task *task, struct lw_worklist *list)
 {
-    lw_worker *own = lw_this_thread.role.worker;
-    __attribute__((cleanup(stop_showing_context))) lw_worker *const worker =
-        own && list == &own->left && !lw_this_thread.role.task ? own : NULL;
-    if (worker) {
+    lw_worker *worker = lw_this_thread.role.worker;
+    bool is_workers = worker && list == &worker->left;
+    if (is_workers)
         lw_worker_show_function(worker, task->fn);
-        if (lw_task_has_context(task))
-            lw_worker_show_context(worker, lw_task_context(task));
-    }
-    call_task(task, NULL, NULL, list);
+    if (is_workers && lw_task_has_context(task))
+        call_showing_context(task, worker);
+    else
+        call_task(task, NULL, NULL, list);
 }
 
 static void call_here(struct lw_step *step, struct lw_worklist *list)

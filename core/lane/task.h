@@ -219,8 +219,9 @@ void *lw_task_alloc_with_context(enum lw_block_class size);
 void *lw_task_calloc(size_t size, const lw_context *context);
 void lw_task_take_context(struct lw_task *task, lw_context *context);
 lw_context *lw_task_find_context(const struct lw_task *task);
-/* size is LW_BLOCK_CLASSES after lw_task_calloc. It may run users' code. */
 void lw_task_free_with_context(struct lw_task *task, enum lw_block_class size);
+/* As lw_task_free, after lw_task_calloc. */
+void lw_task_free_large(struct lw_task *task);
 
 /* context may be NULL, here and below. */
 static inline void *lw_task_alloc(enum lw_block_class size, const lw_context *context)

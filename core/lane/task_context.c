@@ -43,9 +43,13 @@ lw_context *lw_task_find_context(const struct lw_task *task)
 void lw_task_free_with_context(struct lw_task *task, enum lw_block_class size)
 {
     lw_context *context = *word_before(task);
-    if (size == LW_BLOCK_CLASSES)
-        free((char *)task - alignof(max_align_t));
-    else
-        lw_block_free(word_before(task), class_with_context(size));
+    lw_block_free(word_before(task), class_with_context(size));
+    lw_context_unref(context);
+}
+
+void lw_task_free_large(struct lw_task *task)
+{
+    lw_context *context = lw_task_context(task);
+    free((char *)task - (context ? alignof(max_align_t) : 0));
     lw_context_unref(context);
 }

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 _Static_assert(sizeof(lw_later) <= LW_SMALL_BLOCK_SIZE, "a Later's head fits its block");
 
@@ -34,20 +33,33 @@ void lw_later_init(lw_later *later, const struct lw_later_kind *kind, lw_lane *l
         lw_lane_ref(lane);
 }
 
-lw_later *lw_later_new_in(lw_context *context, const struct lw_later_kind *kind, lw_lane *lane,
-                          int level, uint64_t state)
+__attribute__((always_inline)) static inline lw_later *new_later(lw_context *context,
+                                                                 const struct lw_later_kind *kind,
+                                                                 lw_lane *lane, int level,
+                                                                 uint64_t state)
 {
     lw_later *later = lw_task_alloc(kind->size, context);
     if (!later)
         return NULL;
-    lw_later_init(later, kind, lane, level, state);
+    init_head(later, kind, lane, level, state);
     lw_task_keep_context(&later->task, context);
+    if (lane)
+        lw_lane_ref(lane);
     return later;
+}
+
+__attribute__((noinline)) lw_later *lw_later_new_in(lw_context *context,
+                                                    const struct lw_later_kind *kind, lw_lane *lane,
+                                                    int level, uint64_t state)
+{
+    return new_later(context, kind, lane, level, state);
 }
 
 lw_later *lw_later_new(const struct lw_later_kind *kind, lw_lane *lane, int level, uint64_t state)
 {
-    return lw_later_new_in(lw_this_thread.role.context, kind, lane, level, state);
+    lw_context *context = lw_this_thread.role.context;
+    return lw_unlikely(context) ? lw_later_new_in(context, kind, lane, level, state)
+                                : new_later(NULL, kind, lane, level, state);
 }
 
 /* While a follower has its input, that keeps their domain alive. So a chain takes one reference to
@@ -85,12 +97,13 @@ void lw_later_unmake(lw_later *later)
     lw_lane *lane = later->task.lane;
     lw_job_leave(&later->task);
     const struct lw_later_kind *kind = lw_kind_of(later);
-    if (kind->size == LW_BLOCK_CLASSES && kind->destroy)
-        kind->destroy(later);
-    if (kind->size == LW_BLOCK_CLASSES && !lw_task_has_context(&later->task))
-        free(later);
-    else
+    if (lw_unlikely(kind->size == LW_BLOCK_CLASSES)) {
+        if (kind->destroy)
+            kind->destroy(later);
+        lw_task_free_large(&later->task);
+    } else {
         lw_task_free(&later->task, kind->size);
+    }
     if (lane)
         lw_lane_unref(lane);
 }

@@ -17,7 +17,8 @@ _Static_assert(2 * LW_ESCAPED_SIZE(LW_FUNCTION_NAME_BYTES) + 3 * LW_ESCAPED_SIZE
                    LW_LONGEST_EVENT,
                "any event fits");
 
-#define LITERAL(out, text) ((char *)mempcpy(out, text, sizeof(text) - 1))
+/* The builtin, since strict C11 would make each of these a call. */
+#define LITERAL(out, text) ((char *)__builtin_mempcpy(out, text, sizeof(text) - 1))
 
 static char *put_number(char *out, uint64_t number)
 {
@@ -37,7 +38,7 @@ static char *put_micros(char *out, uint64_t ns)
     unsigned rest = (unsigned)(ns % 1000);
     char fraction[] = {'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10),
                        (char)('0' + rest % 10)};
-    return mempcpy(out, fraction, sizeof fraction);
+    return __builtin_mempcpy(out, fraction, sizeof fraction);
 }
 
 static char *put_text(char *out, const char *text)

@@ -7,12 +7,14 @@
 #include <sys/resource.h>
 #include <time.h>
 
-enum { CELLS = 1 << 14 };
+enum { CELLS = 1 << 14, FUNCTION_HASH_BITS = 10 };
 
-/* The thread's CPU clock takes a system call. So it is not read for a run, or a gap between runs,
- * that is too brief to have held a sleep; and then only now and then, to keep errors small. */
-#define BRIEF_NS LW_US(10)
-#define STALE_NS LW_US(500)
+/* The thread's CPU clock takes a system call. So it is read after a run only if that was long
+ * enough to hold a sleep, and before one only if its function has had such a run and the thread may
+ * have slept since the last reading. Otherwise it is read just often enough to bound the error of a
+ * function's first long run. */
+#define BRIEF_NS LW_US(20)
+#define STALE_NS LW_MS(1)
 /* Time off the CPU, below which the clocks may just differ. */
 #define NOISE_NS LW_US(2)
 
@@ -32,6 +34,7 @@ struct lw_ring {
     uint64_t last_started, last_ended;
     struct lw_usage usage;
     LW_ATOMIC(uint64_t) written, lost;
+    bool has_run_long[1 << FUNCTION_HASH_BITS];
 
     /* The writer's. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(uint64_t) taken;
@@ -158,12 +161,19 @@ static void read_usage(const struct lw_rings *rings, struct lw_ring *ring)
 {
     struct timespec cpu = {0};
     (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
-    struct lw_usage now = {lw_ticks(), LW_SECONDS(1) * (uint64_t)cpu.tv_sec + (uint64_t)cpu.tv_nsec,
-                           ring->usage.sleeps};
+    struct lw_usage now = {.ticks = lw_ticks(),
+                           .cpu_ns = LW_SECONDS(1) * (uint64_t)cpu.tv_sec + (uint64_t)cpu.tv_nsec,
+                           .sleeps = ring->usage.sleeps};
     struct rusage counts;
     if (ns_off_cpu(rings, ring->usage, now) && getrusage(RUSAGE_THREAD, &counts) == 0)
         now.sleeps = (uint64_t)counts.ru_nvcsw;
     ring->usage = now;
+}
+
+static bool *has_run_long(struct lw_ring *ring, uintptr_t function)
+{
+    return &ring->has_run_long[function * UINT64_C(0x9E3779B97F4A7C15) >>
+                               (64 - FUNCTION_HASH_BITS)];
 }
 
 static void begin_run(struct lw_recorder *recorder, struct lw_run *run)
@@ -172,7 +182,8 @@ static void begin_run(struct lw_recorder *recorder, struct lw_run *run)
     struct lw_ring *ring = run->buffer = ring_for_event(rings);
     if (lw_unlikely(!ring))
         return;
-    if (lw_unlikely(run->event.started - ring->last_ended > rings->brief_ticks ||
+    ring->usage.is_loose |= run->event.started - ring->last_ended > rings->brief_ticks;
+    if (lw_unlikely((ring->usage.is_loose && *has_run_long(ring, run->event.function)) ||
                     run->event.started - ring->usage.ticks > rings->stale_ticks)) {
         read_usage(rings, ring);
         run->event.started = lw_ticks();
@@ -185,11 +196,14 @@ static void add_cpu_time(const struct lw_rings *rings, struct lw_ring *ring, str
 {
     struct lw_event *event = &run->event;
     read_usage(rings, ring);
+    *has_run_long(ring, event->function) = true;
     uint64_t off = ns_off_cpu(rings, run->usage, ring->usage);
     if (!off)
         return;
     uint64_t ran = (uint64_t)((double)(event->ended - event->started) * rings->ns_per_tick);
-    event->cpu_ns = ran > off ? ran - off : 0;
+    event->cpu_ns = run->usage.is_loose ? ring->usage.cpu_ns - run->usage.cpu_ns
+                    : ran > off         ? ran - off
+                                        : 0;
     event->flags |= LW_EVENT_HAS_CPU_TIME;
     if (ring->usage.sleeps == run->usage.sleeps)
         event->flags |= LW_EVENT_WAS_PREEMPTED;

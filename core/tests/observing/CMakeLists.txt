@@ -11,3 +11,6 @@ if(YAJL_FOUND)
 else()
   message(STATUS "No yajl: traces will not be tested")
 endif()
+
+add_executable(observing_cost cost.c)
+target_link_libraries(observing_cost PRIVATE laneway::laneway)

@@ -118,6 +118,34 @@ TEST(refusals_drops_and_evictions_are_events)
     }
 }
 
+static lw_result take_hours(void *hours)
+{
+    advance_clock(HOURS(as_number(hours)));
+    return lw_ok(NULL, NULL);
+}
+
+TEST(a_task_that_is_shed_is_an_event)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    struct gate gates[2] = {0};
+    hold_workers(rig.lane, &gates[0], 1);
+    lw_later *lesson =
+        lw_timeout(submit_as(NULL, rig.lane, take_hours, as_pointer(80)), HOURS(900));
+    gate_open(&gates[0]);
+    assert_ok(finish(lesson));
+
+    hold_workers(rig.lane, &gates[1], 1);
+    FILE *file = start_trace(rig.runtime);
+    lw_later *hopeless = lw_timeout(submit_as("hopeless", rig.lane, take_hours, NULL), HOURS(1));
+    assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
+    gate_open(&gates[1]);
+    assert_status(finish(hopeless), LW_TIMED_OUT);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    assert_true(flag_of(the_event(trace, "shed", "hopeless"), "begins_job"));
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
 TEST(a_task_that_its_caller_runs_is_marked)
 {
     struct rig rig = open_rig(1, 1, LW_CALLER_RUNS);
@@ -189,11 +217,18 @@ TEST(a_task_that_sleeps_says_how_little_cpu_it_used)
 {
     struct rig rig = open_rig(1, 16, LW_REJECT);
     FILE *file = start_trace(rig.runtime);
-    assert_ok(finish(submit_as("nap", rig.lane, nap, NULL)));
+    /* The first is measured from an earlier reading, since its function is not known to be long. */
+    assert_ok(finish(submit_as(NULL, rig.lane, give, NULL)));
+    for (int i = 0; i < 2; i++) {
+        sleep_for(LW_US(100));
+        assert_ok(finish(submit_as("nap", rig.lane, nap, NULL)));
+    }
     yajl_val trace = stop_trace(rig.runtime, file);
-    yajl_val event = the_event(trace, "task", "nap");
-    assert_true(number_of(event, "dur") - number_of(event, "cpu_us") >= 10000);
-    assert_false(flag_of(event, "preempted"));
+    for (size_t i = 0; i < 2; i++) {
+        yajl_val event = nth_event(trace, "task", "nap", i);
+        assert_true(number_of(event, "dur") - number_of(event, "cpu_us") >= 10000);
+        assert_false(flag_of(event, "preempted"));
+    }
     yajl_tree_free(trace);
     close_runtime(rig.runtime, LW_OK);
 }
