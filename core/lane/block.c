@@ -2,15 +2,12 @@
  * otherwise sleeps in the line. */
 #include "lane/internal.h"
 
-#define SHORT_SPIN_NS LW_US(2)
-#define LONG_SPIN_NS LW_US(6)
 #define NAP_NS LW_US(50)
 
 enum {
     LEAST_LARGE_LANE = 512, /* in a smaller one, room cannot build up for a whole spin */
     WORTH_A_NAP = 16,       /* tasks that left meanwhile */
-    NAPS_TO_SKIP = 64,
-    WORTH_A_LOOK = 128 /* room that pays for taking the workers' cache line away */
+    NAPS_TO_SKIP = 64
 };
 
 static bool is_small(lw_lane *lane)
@@ -18,6 +15,7 @@ static bool is_small(lw_lane *lane)
     return lw_lane_capacity(lane) < LEAST_LARGE_LANE;
 }
 
+/* The producer's side of the lull in laneway/park.h. */
 void lw_lane_let_room_build(lw_lane *lane)
 {
     if (!lw_load(&lane->drains_fast, LW_RELAXED) || lw_lane_policy(lane) != LW_BLOCK ||
@@ -29,15 +27,16 @@ void lw_lane_let_room_build(lw_lane *lane)
         return;
     /* Only a thread that has used up the room that was last seen has reason to look. */
     int64_t capacity = lw_lane_capacity(lane);
-    if (lw_count_between(lw_load(&admission->released_seen, LW_RELAXED), admitted) + WORTH_A_LOOK <=
+    if (lw_count_between(lw_load(&admission->released_seen, LW_RELAXED), admitted) +
+            LW_PACE_TASKS <=
         capacity)
         return;
     uint64_t released = lw_load(&admission->released, LW_RELAXED);
-    if (lw_count_between(released, admitted) + WORTH_A_LOOK <= capacity)
+    if (lw_count_between(released, admitted) + LW_PACE_TASKS <= capacity)
         return;
-    lw_spin(LONG_SPIN_NS);
+    lw_spin(LW_LULL_NS);
     int64_t taken = lw_count_between(released, lw_load(&admission->released, LW_RELAXED));
-    lw_store(&lane->drains_fast, (uint64_t)taken * LW_BRIEF_TASK_NS >= LONG_SPIN_NS, LW_RELAXED);
+    lw_store(&lane->drains_fast, lw_tasks_are_brief((uint64_t)taken, LW_LULL_NS), LW_RELAXED);
 }
 
 static enum lw_verdict verdict_of(struct lw_producer *producer)
@@ -234,7 +233,7 @@ lw_status lw_lane_block(struct lw_offer *offer, uint64_t least_ns)
     lw_status status = LW_REJECTED;
     if (lw_domain_may_spin(lane->head.domain) && is_small(lane) &&
         !lw_load(&lane->counts.blocked, LW_RELAXED)) {
-        lw_spin(SHORT_SPIN_NS);
+        lw_spin(LW_LULL_NS);
         status = try_again(offer);
     }
     if (status == LW_REJECTED && offer->lacks && naps_for_room(offer, deadline))
