@@ -130,7 +130,7 @@ static void *read_metrics_at_the_end(void *unused)
     return unused;
 }
 
-LONG_CHECK(a_task_is_counted_as_offered_before_it_is_counted_as_ended)
+CHECK(a_task_is_counted_as_offered_before_it_is_counted_as_ended)
 {
     open_rig((struct shape){0});
     pthread_t reader = start(read_metrics_at_the_end, NULL);
