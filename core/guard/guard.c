@@ -4,7 +4,8 @@
  *
  * A cycle can run through several runtimes, so that takes every wait in the process. But only a
  * wait that leaves its own lane stuck, and needs a stuck one, can close a cycle. Any other takes
- * just the lock of its lane's shelf. */
+ * just the lock of its lane's shelf. One that can is unjudged until it has taken every shelf, and
+ * the others are judged without it: it may be refused, and would leave none of them stuck. */
 #include "guard/guard.h"
 #include "base/lock.h"
 #include "lane/job.h"
@@ -202,6 +203,9 @@ static void describe_cycle(struct lw_wait *wait, char *text, size_t size)
 /* Hold every shelf. */
 static bool closes_cycle(struct lw_wait *newest, char *text, size_t size, struct lw_worklist *list)
 {
+    newest->is_unjudged = false;
+    EACH_WAIT (wait)
+        set_stuck(wait, wait->counts && !wait->is_unjudged);
     uint64_t stuck_lanes = 0;
     EACH_WAIT (wait)
         stuck_lanes |= is_stuck(wait->lane) ? bit_of_lane(wait->lane) : 0;
@@ -243,12 +247,12 @@ static lw_status begin_wait(struct lw_wait *wait)
     /* The items of a parallel loop may wait on several threads, for one worker. */
     wait->counts = lw_worker_count_waits(wait->worker, 1) == 0 && serves;
     set_stuck(wait, wait->counts);
-    bool may_close_cycle =
+    wait->is_unjudged =
         wait->counts && is_stuck(wait->lane) && find_culprit(wait, UINT64_MAX, &list);
     lw_unlock(&shelf->lock, LW_RANK_GUARD);
 
     bool is_deadlocked = false;
-    if (may_close_cycle) {
+    if (wait->is_unjudged) {
         lock_every_shelf();
         is_deadlocked = closes_cycle(wait, cycle, sizeof cycle, &list);
         if (is_deadlocked)

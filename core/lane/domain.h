@@ -58,7 +58,7 @@ struct lw_wait {
     lw_lane *lane, *culprit;
     lw_worker *worker;
     uint64_t lanes_seen;
-    bool counts, is_stuck;
+    bool counts, is_stuck, is_unjudged;
 };
 
 /* How the waits of workers reach the guard. Hold no lock. */

@@ -1,21 +1,6 @@
 /* What the drain of a shutdown waits for, and what it lets in meanwhile. */
 #include "support.h"
-
-int real_unlock(pthread_mutex_t *mutex) __asm__("__real_pthread_mutex_unlock");
-int hooked_unlock(pthread_mutex_t *mutex) __asm__("__wrap_pthread_mutex_unlock");
-
-/* Stands for another thread that gets its turn as this one next drops a lock. */
-static _Thread_local void (*after_unlock)(void);
-
-int hooked_unlock(pthread_mutex_t *mutex)
-{
-    int failure = real_unlock(mutex);
-    void (*hook)(void) = after_unlock;
-    after_unlock = NULL;
-    if (hook)
-        hook();
-    return failure;
-}
+#include "unlock.h"
 
 static struct rig rig;
 
