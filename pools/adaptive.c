@@ -246,11 +246,13 @@ static bool begin_search(struct member *self)
     return true;
 }
 
-/* Random arrivals nearly always come within ten of their mean gaps. */
+/* Random arrivals nearly always come within ten of their mean gaps. The mean exceeds spin_ns only
+ * after a reload has lowered that. */
 static int64_t search_length(const struct member *self)
 {
     int64_t spin_ns = (int64_t)self->spin_ns;
-    int64_t wanted = GAPS_SEARCHED * lw_load(&self->pool->short_gap_ns, LW_RELAXED);
+    int64_t gap = lw_load(&self->pool->short_gap_ns, LW_RELAXED);
+    int64_t wanted = GAPS_SEARCHED * (gap < spin_ns ? gap : spin_ns);
     return self->spin_is_auto && wanted > spin_ns ? wanted : spin_ns;
 }
 

@@ -306,6 +306,29 @@ ADAPTIVE_SCENE(it_searches_only_while_arrivals_are_dense, 2)
     assert_int_equal(found_by_searching(50, LW_US(25), LW_US(25)), 50);
 }
 
+/* As a reload does, which keeps the pool. */
+static void change_spin(uint64_t spin_ns)
+{
+    lane.workers[0].must_stop = true;
+    lane.backend->interrupt(lane.pool);
+    simulation_pass(PROMPTLY);
+    assert_true(lane.workers[0].has_left);
+    lane.workers[0] = (lw_worker){0};
+    lane.spin_ns = spin_ns;
+    lane.spin_is_auto = spin_ns == AUTO_SPIN;
+    simulation_spawn(serve, 0);
+}
+
+ADAPTIVE_SCENE(gaps_learnt_under_a_long_spin_do_not_lengthen_the_search_under_auto, 1)
+{
+    change_spin(LW_MS(2));
+    (void)found_by_searching(20, LW_US(600), LW_US(600));
+    assert_int_equal(found_by_searching(4, LW_US(600), LW_US(600)), 4);
+    change_spin(AUTO_SPIN);
+    simulation_pass(PROMPTLY);
+    assert_int_equal(found_by_searching(4, LW_US(600), LW_US(600)), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -320,6 +343,7 @@ int main(void)
         cmocka_unit_test(a_batch_wakes_its_workers_together),
         cmocka_unit_test(tasks_of_300_ns_keep_two_workers_busy),
         cmocka_unit_test(it_searches_only_while_arrivals_are_dense),
+        cmocka_unit_test(gaps_learnt_under_a_long_spin_do_not_lengthen_the_search_under_auto),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
