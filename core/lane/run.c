@@ -162,7 +162,8 @@ void lw_task_call_free(const struct lw_task *task, lw_free_fn fn, void *pointer)
 /* False if the task has been listed until its job's submits have room, or dropped. */
 static bool passes_its_job(struct lw_task *task, struct lw_worklist *list)
 {
-    if (lw_likely(!task->kind->leads_job || !lw_job_is_held_back(task)))
+    if (lw_likely(!task->kind->leads_job || !lw_job_is_held_back(task)) ||
+        lw_load(&task->mark, LW_RELAXED))
         return true;
     enum lw_passage passage = lw_job_pass(task);
     if (passage != LW_TOO_LATE)

@@ -84,7 +84,7 @@ struct lw_task {
     uint8_t level : 6, whose_context : 2;
     uint8_t flags;
     uint8_t list;            /* an lw_list_name; written before the move */
-    LW_ATOMIC(uint8_t) mark; /* the timers'; of a leader, 1 once its function has been called */
+    LW_ATOMIC(uint8_t) mark; /* the timers'; of a leader, 1 once its job cannot hold it back */
 };
 
 /* What a worker is to do with a task that it has taken. */

@@ -5,6 +5,8 @@
  * follows the round after. */
 #include "later/later.h"
 
+#include <laneway/foreign.h>
+
 #include <stdlib.h>
 
 /* A longer ring of Laters stays unsettled until it is cancelled. */
@@ -258,8 +260,8 @@ static const struct lw_later_kind flat_map_kind = {
     .sources = source_of_flat_map,
     .release = release_flat_map};
 
-lw_later *lw_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn, void *arg,
-                      lw_free_fn free_arg)
+static inline lw_later *attach_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn,
+                                        void *arg, lw_free_fn free_arg, bool starts_now)
 {
     lw_later *failure;
     lw_later *later = lw_stage_new(&flat_map_kind, source, lane,
@@ -268,8 +270,19 @@ lw_later *lw_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn, void *
         return failure;
     struct flat_map *flat_map = flat_map_of(later);
     flat_map->inner.source = NULL;
-    lw_store(&later->task.mark, 0, LW_RELAXED);
+    lw_store(&later->task.mark, starts_now, LW_RELAXED);
     lw_store(&flat_map->strays, 0, LW_RELAXED);
     lw_store(&flat_map->has_had_stray, false, LW_RELAXED);
     return lw_stage_subscribe(later);
+}
+
+lw_later *lw_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn, void *arg,
+                      lw_free_fn free_arg)
+{
+    return attach_flat_map(source, lane, fn, arg, free_arg, false);
+}
+
+lw_later *lw_flat_map_now(lw_flat_map_fn fn, void *arg, lw_free_fn free_arg)
+{
+    return attach_flat_map(lw_settled(lw_ok(NULL, NULL)), NULL, fn, arg, free_arg, true);
 }

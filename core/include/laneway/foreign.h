@@ -29,6 +29,10 @@ LW_API void lw_foreign_done(lw_result result, void *foreign);
  * source's, for lw_foreign_task, and then one for each stage. */
 LW_API lw_result lw_foreign_stage(void *item, void *foreigns);
 
+/* To start a coroutine on its caller. As lw_flat_map on a NULL value and with no lane, but fn does
+ * not wait for earlier submits of its job to get room. */
+LW_API LW_MUST_USE lw_later *lw_flat_map_now(lw_flat_map_fn fn, void *arg, lw_free_fn free_arg);
+
 #define LW_CELL_SIZE 64
 
 /* LW_CELL_SIZE bytes for a closure or a value, uninitialised and aligned as by malloc, or NULL.

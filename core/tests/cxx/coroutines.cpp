@@ -170,6 +170,27 @@ TEST(a_coroutine_that_was_admitted_is_not_refused_by_a_full_lane)
     assert_spent(&parameter, 1);
 }
 
+static lw::later<void> call_behind_a_waiting_submit(lanes &rig, probe *parameter, probe *local)
+{
+    co_await rig.other;
+    auto waiting = rig.work.submit([] {});
+    auto called = wait_for(lw::settled(), token(parameter), local);
+    assert_true(called.is_settled());
+    assert_int_equal(metrics_of(rig.work.get()).waiting, 1);
+}
+
+TEST(a_coroutine_starts_on_its_caller_though_their_job_waits_for_room)
+{
+    probe parameter{}, local{};
+    gate held{};
+    lanes rig(1, 1);
+    hold_workers(rig.work.get(), &held, 1);
+    assert_ok(rig.work.post([] {}));
+    call_behind_a_waiting_submit(rig, &parameter, &local).await();
+    assert_spent(&parameter, 1);
+    gate_open(&held);
+}
+
 TEST(shutdown_finishes_or_destroys_each_frame_once)
 {
     probe finished{}, sleeping{}, local{}, on_main{}, too_late{};

@@ -49,7 +49,7 @@ struct frame {
     [[gnu::noinline]] void start(later_ref *handle)
     {
         lw_free_fn destroy = [](void *arg) { static_cast<frame *>(arg)->coroutine.destroy(); };
-        *handle = later_ref(lw_flat_map(settled().release(), nullptr, run_round, this, destroy));
+        *handle = later_ref(lw_flat_map_now(run_round, this, destroy));
     }
 };
 
