@@ -213,6 +213,7 @@ static bool is_one_too_many(struct member *self, struct pace pace)
 static void watch(struct member *self)
 {
     uint32_t state;
+    self->host->rest(self->worker);
     do {
         state = lie_down(self, 0, WATCHING);
         state = sleep_until(self, state, lw_deadline(WATCH_NS));

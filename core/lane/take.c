@@ -147,12 +147,19 @@ static size_t count_queued(lw_worker *worker)
     return (size_t)lw_admission_depth(&worker->lane->admission);
 }
 
+/* The take that follows tells whoever wants the lane idle. */
+static void show_idle(lw_worker *worker)
+{
+    show(worker, LW_WORKER_IDLE);
+}
+
 const lw_pool_host lw_lane_host = {.take = lw_worker_take,
                                    .run = run_taken,
                                    .has_work = lane_has_work,
                                    .should_stop = should_stop,
                                    .taken = count_taken,
-                                   .queued = count_queued};
+                                   .queued = count_queued,
+                                   .rest = show_idle};
 
 lw_worker *lw_worker_begin_drain(lw_lane *main_lane, uint64_t until)
 {

@@ -18,6 +18,8 @@ enum { MOST_WORKERS = 4, MOST_TASKS = 4096, TAKE_NS = 30, MISS_NS = 200 };
 
 /* The longest that the first task in line may wait while a worker is free. */
 #define PROMPTLY LW_US(500)
+/* The longest that a worker may seem to be in a task that has ended. */
+#define BRIEFLY LW_US(20)
 /* Stands for `spin-micros: auto`. */
 #define AUTO_SPIN LW_US(50)
 /* The length of a task that lasts until the end of the test. */
@@ -25,7 +27,8 @@ enum { MOST_WORKERS = 4, MOST_TASKS = 4096, TAKE_NS = 30, MISS_NS = 200 };
 
 struct lw_worker {
     uint64_t task_ns;
-    bool must_stop, has_left;
+    uint64_t task_ended; /* 0 unless the lane would take it to be in that task still */
+    bool must_stop, has_left, has_overstayed;
 };
 
 static struct fake_lane {
@@ -40,8 +43,15 @@ static struct fake_lane {
     char story[128];
 } lane;
 
+static void rest(lw_worker *worker)
+{
+    worker->has_overstayed |= worker->task_ended && simulation_now() - worker->task_ended > BRIEFLY;
+    worker->task_ended = 0;
+}
+
 static lw_pop take(lw_worker *worker)
 {
+    rest(worker);
     simulation_pass(lane.taken < lane.pushed ? TAKE_NS : MISS_NS);
     if (worker->must_stop || lane.taken == lane.admitted)
         return LW_POP_EMPTY;
@@ -57,6 +67,7 @@ static void run(lw_worker *worker)
         simulation_pass(worker->task_ns);
     else if (!lane.is_ending)
         (void)simulation_sleep(&lane, LW_FOREVER);
+    worker->task_ended = simulation_now();
 }
 
 static size_t queued(lw_worker *worker)
@@ -88,7 +99,8 @@ static void serve(unsigned index)
                                       .has_work = has_work,
                                       .should_stop = should_stop,
                                       .taken = taken,
-                                      .queued = queued};
+                                      .queued = queued,
+                                      .rest = rest};
     lw_pool_settings settings = {.index = index,
                                  .threads = lane.threads,
                                  .spin_ns = lane.spin_ns,
@@ -138,9 +150,12 @@ static void end_lane(void)
         lane.workers[i].must_stop = true;
     lane.backend->interrupt(lane.pool);
     simulation_pass(PROMPTLY);
-    for (unsigned i = 0; i < lane.threads; i++)
+    for (unsigned i = 0; i < lane.threads; i++) {
         if (!lane.workers[i].has_left)
             fail_msg("%s: worker %u did not stop", lane.story, i);
+        if (lane.workers[i].has_overstayed)
+            fail_msg("%s: worker %u slept after a task without saying so", lane.story, i);
+    }
     lane.backend->destroy(lane.pool);
 }
 

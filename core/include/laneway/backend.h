@@ -152,6 +152,10 @@ typedef struct lw_pool_host {
      * about how many are queued. Each reads a cache line that another thread is writing. */
     uint32_t (*taken)(lw_worker *worker);
     size_t (*queued)(lw_worker *worker);
+
+    /* Call it before sleeping between a run and the next take. Until one of the two, metrics and
+     * the watchdog count the worker as inside its last task. */
+    void (*rest)(lw_worker *worker);
 } lw_pool_host;
 
 /* The lane's settings, fixed for one call of work. */

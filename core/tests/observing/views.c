@@ -2,6 +2,8 @@
 #include "../command/answer.h"
 #include "../watchdog/sweeps.h"
 
+#include <laneway/registry.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -241,5 +243,40 @@ TEST(long_tasks_that_nothing_passes_are_no_shortage_of_workers)
     pass_sweeps(150);
     assert_int_equal(logged("work"), 0);
     gate_open(&gate);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static const lw_pool_backend *real_pool;
+static struct gate nap;
+
+static void work_with_a_nap(void *pool, const lw_pool_host *host, lw_worker *worker,
+                            const lw_pool_settings *settings)
+{
+    /* Only once, since it stays registered for the other tests. */
+    if (!count_of(&nap.arrived)) {
+        EVENTUALLY(host->take(worker) == LW_POP_ENTRY);
+        host->run(worker);
+        host->rest(worker);
+        gate_pass(&nap);
+    }
+    real_pool->work(pool, host, worker, settings);
+}
+
+TEST(a_worker_that_its_pool_rests_after_a_task_is_running_nothing)
+{
+    static lw_pool_backend napping;
+    real_pool = lw_pool_find("condvar", NULL);
+    napping = *real_pool;
+    napping.name = "napping";
+    napping.work = work_with_a_nap;
+    assert_ok(lw_register(&(lw_module){LW_BACKEND_ABI, NULL, &napping}, NULL));
+    lw_config *config = rig_config(1, 16, LW_REJECT);
+    set_config(config, "lanes.work.pool", "napping");
+    struct rig rig = open_rig_with(config);
+    assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
+    EVENTUALLY(count_of(&nap.arrived));
+    assert_says(answer_to(rig, "tasks"), "no task is running");
+    assert_int_equal(metrics_of(rig.lane).busy, 0);
+    gate_open(&nap);
     close_runtime(rig.runtime, LW_OK);
 }
