@@ -34,6 +34,7 @@ static lw_result call_attended(void *arg)
     lw_worker_show_context(attended->worker, attended->context);
     lw_this_thread.role.context = attended->context;
     lw_result result = attended->stamp ? call_observed_member(attended) : member.run(member.arg);
+    lw_this_thread.role.context = attended->context;
     if (result.error)
         return result;
     /* Only here can its value be compared with its own argument. */

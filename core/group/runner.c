@@ -190,10 +190,17 @@ __attribute__((noinline)) static void end_member(struct lw_runner *runner, void 
     lw_member_end(runner->group, (struct lw_member){.arg = arg, .free_arg = free_arg}, *result);
 }
 
+static inline void undo_any_swap(lw_worker *worker)
+{
+    lw_this_thread.role.context = lw_meter_of(worker)->context;
+}
+
 static inline void end_if_abandoned(struct member_run *run)
 {
-    if (!run->has_returned)
-        end_member(run->runner, run->arg, run->free_arg, &(lw_result){.error = LW_CANCELLED});
+    if (run->has_returned)
+        return;
+    undo_any_swap(run->runner->worker);
+    end_member(run->runner, run->arg, run->free_arg, &(lw_result){.error = LW_CANCELLED});
 }
 
 static inline void run_member(struct lw_runner *runner, lw_worker *worker,
@@ -206,6 +213,7 @@ static inline void run_member(struct lw_runner *runner, lw_worker *worker,
                                                                         member->free_arg, false};
     lw_result result = member->run(run.arg);
     run.has_returned = true;
+    undo_any_swap(worker);
     if (lw_unlikely(!is_plain || result.error || result.free_value)) {
         end_member(runner, run.arg, run.free_arg, &result);
         return;

@@ -57,7 +57,6 @@ static inline bool lw_item_begin(lw_worker *worker, union lw_function fn, unsign
 {
     lw_worker_show_function(worker, fn);
     lw_this_thread.role.generation = generation;
-    lw_this_thread.role.context = lw_meter_of(worker)->context;
     lw_this_thread.fresh_ref = NULL;
     uint64_t number = lw_load(&lw_meter_of(worker)->items_begun, LW_RELAXED);
     lw_store(&lw_meter_of(worker)->items_begun, number + 1, LW_RELAXED);

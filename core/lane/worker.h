@@ -17,7 +17,7 @@ void lw_worker_rest(lw_worker *worker);
 
 /* For a task that runs many items in one call. See also items.h. */
 
-/* context may be NULL. Items begin in the one that is shown, so keep it alive until the next. */
+/* context may be NULL. Keep it alive until the next is shown. */
 void lw_worker_show_context(lw_worker *worker, lw_context *context);
 
 enum lw_rivals {

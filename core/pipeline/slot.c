@@ -292,6 +292,7 @@ struct stint {
     struct slot *slot;
     lw_worker *worker; /* NULL if it has none */
     struct lw_domain *domain;
+    lw_context *context; /* the pipeline's, which each call is to leave current */
     struct lw_lookout lookout;
     lw_lane *calm_lane; /* its own, while the lookout stands for an answer of "stay" */
     bool is_counting;   /* a step that the lane does not count is under way */
@@ -343,6 +344,7 @@ static inline int call_source(struct stint *stint)
         void *arg = lw_later_arg(lw_scope_later(&pipeline->scope));
         lw_result result = lw_domain_is_observed(stint->domain) ? call_ahead_observed(slot, arg)
                                                                 : pipeline->next(arg);
+        lw_this_thread.role.context = stint->context;
         error = result.error;
         if (lw_domain_is_forked(stint->domain))
             return error;
@@ -364,6 +366,7 @@ static inline int call_stage(struct stint *stint)
         void *arg = lw_later_arg(lw_scope_later(&pipeline->scope));
         lw_result result = lw_domain_is_observed(stint->domain) ? call_ahead_observed(slot, arg)
                                                                 : gate->stage.fn(slot->item, arg);
+        lw_this_thread.role.context = stint->context;
         error = result.error;
         if (lw_domain_is_forked(stint->domain))
             return error;
@@ -451,8 +454,11 @@ static lw_result call_slot(struct lw_task *task, lw_worker *worker)
         if (!take_source(slot))
             return lw_ok(NULL, NULL);
     }
-    __attribute__((cleanup(end_stint))) struct stint stint = {
-        .slot = slot, .worker = worker, .domain = lw_lane_domain(task->lane)};
+    __attribute__((cleanup(end_stint))) struct stint stint = {.slot = slot,
+                                                              .worker = worker,
+                                                              .domain = lw_lane_domain(task->lane),
+                                                              .context =
+                                                                  lw_this_thread.role.context};
     slot->is_in_call = true;
     int first_error = LW_OK;
     for (bool is_first = true;; is_first = false) {

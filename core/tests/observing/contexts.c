@@ -287,6 +287,15 @@ static void forget_to_swap_back(void *context)
     lw_context_swap(context);
 }
 
+/* Enough that some are timed and some are not. */
+enum { FORGETFUL_RUNS = 100 };
+
+static void expect_none(void *unused)
+{
+    (void)unused;
+    expect(NULL);
+}
+
 static lw_result forget_in_member(void *context)
 {
     lw_context_swap(context);
@@ -296,7 +305,8 @@ static lw_result forget_in_member(void *context)
 static lw_result post_a_forgetful_member(void *context)
 {
     assert_ok(lw_group_post(group, expect_task, NULL, NULL));
-    assert_ok(lw_group_post(group, forget_in_member, context, NULL));
+    for (int i = 0; i < FORGETFUL_RUNS; i++)
+        assert_ok(lw_group_post(group, forget_in_member, context, expect_none));
     return lw_ok(NULL, NULL);
 }
 
@@ -315,8 +325,47 @@ TEST(the_end_of_a_task_undoes_its_swap)
     group = lw_group_new(rig.lane, LW_NORMAL);
     assert_ok(lw_group_post(group, post_a_forgetful_member, context, NULL));
     assert_ok(finish(lw_group_close(group)));
-    assert_int_equal(count_of(&checks), 5);
+    assert_int_equal(count_of(&checks), 5 + FORGETFUL_RUNS);
     lw_context_unref(context);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static void free_item(void *context)
+{
+    expect(SEVEN);
+    lw_context_unref(context);
+}
+
+/* Each item is a context, which is current only in the call that makes it so. */
+static lw_result pull_a_context(void *left)
+{
+    expect(SEVEN);
+    if (!(*(unsigned *)left)--)
+        return lw_ok(NULL, NULL);
+    lw_context_swap(lw_context_new("item", 1, NULL, NULL));
+    return lw_ok(lw_context_current(), free_item);
+}
+
+static lw_result forget_in_stage(void *context, void *unused)
+{
+    (void)unused;
+    expect(SEVEN);
+    lw_context_swap(context);
+    return lw_ok(context, NULL);
+}
+
+TEST(the_end_of_a_pipelines_step_undoes_its_swap)
+{
+    struct rig rig = open_rig(1, 64, LW_BLOCK);
+    unsigned items = 10;
+    const lw_stage stages[] = {{NULL, forget_in_stage, false},
+                               {rig.lane, forget_in_stage, false},
+                               {NULL, forget_in_stage, true}};
+    lw_context *outer = enter(7, NULL);
+    lw_later *done = lw_pipeline(rig.lane, pull_a_context, stages, 3, 4, &items, NULL);
+    leave(outer);
+    assert_ok(finish(done));
+    assert_int_equal(count_of(&checks), 11 + 30 + 10);
     close_runtime(rig.runtime, LW_OK);
 }
 
