@@ -283,8 +283,7 @@ static void refund_room(lw_lane *lane, struct lw_task *task, struct lw_worklist 
     lw_count(&lw_tally_of(lane, lw_task_is_late(task))->cancelled);
     /* Its strand's next need not wait until a worker comes to the dead entry. */
     lw_strands_leave(task, LW_DEEPEST_STRAND, list);
-    lw_lane_room_freed(lane, lw_release(&lane->admission), list);
-    lw_lane_check_idle(lane, list);
+    lw_lane_room_given_back(lane, lw_release(&lane->admission), list);
 }
 
 /* Whoever had the list may have come upon the task, and taken it off already. */

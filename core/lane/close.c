@@ -27,16 +27,9 @@ bool lw_lane_is_idle(lw_lane *lane)
 
 static void want_idle(lw_lane *lane)
 {
-    /* Seq_cst: pairs with lw_worker_take() and is_idle_wanted(); whoever leaves the lane idle sees
-     * the flag, or our own check sees the lane idle. */
+    /* Seq_cst: pairs with lw_worker_take() and lw_lane_is_idle_wanted(); whoever leaves the lane
+     * idle sees the flag, or our own check sees the lane idle. */
     lw_fetch_or(&lane->take_flags, LW_TAKE_IDLE_WANTED, LW_SEQ_CST);
-}
-
-static bool is_idle_wanted(lw_lane *lane)
-{
-    /* Seq_cst: pairs with want_idle(). */
-    return lw_load(&lane->take_flags, LW_SEQ_CST) & LW_TAKE_IDLE_WANTED &&
-           !lw_domain_is_forked(lane->head.domain);
 }
 
 /* Hold the lock. */
@@ -54,7 +47,7 @@ static void act_if_idle(lw_lane *lane, struct lw_worklist *list)
 
 void lw_lane_check_idle(lw_lane *lane, struct lw_worklist *list)
 {
-    if (!is_idle_wanted(lane))
+    if (!lw_lane_is_idle_wanted(lane))
         return;
     lw_lane_lock(lane);
     act_if_idle(lane, list);
@@ -73,7 +66,7 @@ static void end_announcing(lw_lane *const *lane)
 void lw_worker_check_idle(lw_worker *worker)
 {
     lw_lane *lane = worker->lane;
-    if (!is_idle_wanted(lane))
+    if (!lw_lane_is_idle_wanted(lane))
         return;
     struct lw_worklist list = {0};
     lw_lane_lock(lane);

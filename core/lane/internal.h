@@ -116,6 +116,8 @@ uint64_t lw_lane_less_debts(lw_lane *lane, uint64_t listed);
 void lw_lane_serve(lw_lane *lane, struct lw_worklist *list);
 /* Acts on the flags that lw_release returned. Hold no lock. */
 void lw_lane_room_freed(lw_lane *lane, uint64_t released, struct lw_worklist *list);
+/* The same for room that no worker has taken, which may be all that kept the lane from idleness. */
+void lw_lane_room_given_back(lw_lane *lane, uint64_t released, struct lw_worklist *list);
 
 /* Lists a producer or watcher on a strand, so many parents up from the one that it names. */
 void lw_strand_watch_for_place(lw_lane *strand, struct lw_task *waiter, unsigned nesting,
@@ -249,6 +251,13 @@ extern const lw_pool_host lw_lane_host;
 void lw_worker_catch_up(lw_worker *worker);
 
 /* close.c */
+
+static inline bool lw_lane_is_idle_wanted(lw_lane *lane)
+{
+    /* Seq_cst: pairs with want_idle(). */
+    return lw_load(&lane->take_flags, LW_SEQ_CST) & LW_TAKE_IDLE_WANTED &&
+           !lw_domain_is_forked(lane->head.domain);
+}
 
 /* Call after anything that may have left the lane idle. Hold no lock. */
 void lw_lane_check_idle(lw_lane *lane, struct lw_worklist *list);

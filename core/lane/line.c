@@ -313,6 +313,12 @@ void lw_lane_room_freed(lw_lane *lane, uint64_t released, struct lw_worklist *li
     }
 }
 
+void lw_lane_room_given_back(lw_lane *lane, uint64_t released, struct lw_worklist *list)
+{
+    lw_lane_room_freed(lane, released, list);
+    lw_lane_check_idle(lane, list);
+}
+
 /* Producers */
 
 static uint64_t serve_and_set_alarm(lw_lane *lane, struct lw_producer *producer, bool is_sudden,

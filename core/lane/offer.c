@@ -175,7 +175,7 @@ lw_status lw_offer_try(struct lw_offer *offer)
                : grant == SHUT     ? LW_CLOSED
                                    : LW_REJECTED;
     if (!lw_offer_deliver(offer, ticket))
-        lw_lane_room_freed(offer->lane, lw_release(&offer->lane->admission), offer->list);
+        lw_lane_room_given_back(offer->lane, lw_release(&offer->lane->admission), offer->list);
     return LW_OK;
 }
 
@@ -280,8 +280,11 @@ lw_status lw_offer_make(struct lw_offer *offer)
 {
     offer->lacks = offer->strand;
     lw_status status = reserve_and_try(offer);
-    if (lw_unlikely(status == LW_REJECTED) && lw_lane_collect_debts(offer->lane, offer->list))
+    if (lw_unlikely(status == LW_REJECTED) && lw_lane_collect_debts(offer->lane, offer->list)) {
+        /* The debtor may have looked while we held its debt. */
+        lw_lane_check_idle(offer->lane, offer->list);
         status = reserve_and_try(offer);
+    }
     if (lw_unlikely(status == LW_REJECTED))
         status = apply_policy(offer);
     if (lw_unlikely(status != LW_OK)) {

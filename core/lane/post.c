@@ -107,12 +107,12 @@ static bool post_to_busy_strand(lw_lane *strand, int level, lw_run_fn run, void 
     bool is_listed = lw_lane_strand(strand)->queue(strand, box);
     /* From here on the box presses on the lane instead. */
     uint64_t released = is_listed ? lw_release(&lane->admission) : 0;
-    if (lw_unlikely(released & LW_COUNT_FLAGS)) {
+    if (lw_unlikely(released & LW_COUNT_FLAGS || (is_listed && lw_lane_is_idle_wanted(lane)))) {
         LW_KEEP_DOMAIN_IN_SCOPE(lane->head.domain);
         /* Release: as above. Unmodelled: as there. */
         lw_store(&poster->posting_to, NULL, LW_RELEASE);
         struct lw_worklist list = {0};
-        lw_lane_room_freed(lane, released, &list);
+        lw_lane_room_given_back(lane, released, &list);
         lw_worklist_run(&list);
         return true;
     }
