@@ -47,6 +47,7 @@ struct lw_thread {
     uintptr_t own_function;   /* of the running task, until that posts it again */
     struct lw_poster *poster; /* NULL unless it is listed */
     uint32_t turn_left;       /* posts that may pass the line of turn_lane; see lane/line.c */
+    bool posts_for_another;   /* a blocked producer's post, so no arrow starts here */
     const lw_lane *turn_lane, *asked_for_room;
 
     struct lw_worklist *worklist; /* the innermost that it is working through */

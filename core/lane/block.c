@@ -55,6 +55,7 @@ static void init_producer(struct lw_producer *producer, struct lw_offer *offer)
     lw_lane *lane = offer->lane;
     *producer = (struct lw_producer){
         .offer = offer,
+        .thread = &lw_this_thread,
         .standing = lw_lane_standing_of_caller(lane),
         .does_accepted_work = lw_thread_works_for(lane->head.domain),
         .turn = lw_lane_barred(lane) & LW_ADMIT_LINE ? 0 : lw_this_thread.turn_left};

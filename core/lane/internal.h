@@ -127,6 +127,7 @@ void lw_strand_watch_for_place(lw_lane *strand, struct lw_task *waiter, unsigned
 struct lw_producer {
     struct lw_task task;
     struct lw_offer *offer;
+    const struct lw_thread *thread;
     enum lw_standing standing;
     bool does_accepted_work, is_timed;
     uint32_t turn; /* what is left of its last; once served, of its new one */

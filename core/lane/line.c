@@ -204,8 +204,10 @@ static bool serve_producer(lw_lane *lane, struct lw_producer *producer, struct l
         !lw_lane_admit(lane, producer->standing, lw_entry_task(&offer.entry), &ticket))
         return false;
     offer.list = list;
+    lw_this_thread.posts_for_another = producer->thread != &lw_this_thread;
     if (!lw_offer_deliver(&offer, ticket))
         lw_release(&lane->admission);
+    lw_this_thread.posts_for_another = false;
 
     uint32_t turn = batch > 1 ? lw_load(&line->turn, LW_RELAXED) : 1;
     bool is_new_turn = !producer->turn;

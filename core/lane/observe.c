@@ -23,7 +23,8 @@ uint64_t lw_observe_arrival(struct lw_domain *domain, int level, bool is_alone)
     /* Rounded down, so that it is never after the start. */
     uint64_t arrived = ((lw_ticks() - STOLEN_BITS) & ~(uint64_t)STOLEN_BITS) | (uint64_t)level;
     struct lw_recorder *recorder = is_alone ? recorder_of(domain) : NULL;
-    if (recorder && recorder->hand_on(recorder, arrived | HANDED_ON_BIT))
+    if (recorder && !lw_this_thread.posts_for_another &&
+        recorder->hand_on(recorder, arrived | HANDED_ON_BIT))
         arrived |= HANDED_ON_BIT;
     return lw_stamp(arrived, LW_OBSERVED_DOUBLINGS);
 }

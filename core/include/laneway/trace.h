@@ -10,7 +10,7 @@
 LW_BEGIN_DECLS
 
 /* Records the tasks that arrive from now on. out stays the caller's, who leaves it alone until
- * lw_trace_stop or lw_shutdown has ended the trace. Any thread.
+ * lw_trace_stop, or a lw_shutdown that does not time out, has ended the trace. Any thread.
  *   LW_REJECTED  a trace is already being written
  *   LW_CLOSED    shutdown has begun, or this is the child of a fork */
 LW_API LW_MUST_USE lw_status lw_trace_start(lw_runtime *runtime, FILE *out);

@@ -88,6 +88,31 @@ TEST(arrows_follow_a_chain_from_lane_to_lane)
     close_runtime(rig.runtime, LW_OK);
 }
 
+static void *post_nothing(void *lane)
+{
+    assert_ok(lw_post(lane, LW_NORMAL, do_nothing, NULL, NULL));
+    return NULL;
+}
+
+TEST(no_arrow_starts_at_the_task_that_made_room_for_a_blocked_post)
+{
+    struct rig rig = open_rig(1, 1, LW_BLOCK);
+    FILE *file = start_trace(rig.runtime);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    (void)post_nothing(rig.lane);
+    pthread_t producer = start_thread(post_nothing, rig.lane);
+    EVENTUALLY(metrics_of(rig.lane).blocked == 1);
+    gate_open(&gate);
+    (void)join_thread(producer);
+    wait_until_idle(rig.lane);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    assert_int_equal(count_events(trace, "task", "do_nothing"), 2);
+    assert_int_equal(count_events(trace, "flow", NULL), 0);
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
 TEST(refusals_drops_and_evictions_are_events)
 {
     static const struct {
