@@ -45,10 +45,18 @@ static void finish_callback(struct lw_task *task, lw_result result, struct lw_wo
 static void drop_callback(struct lw_task *task, int error, struct lw_worklist *list)
 {
     (void)error;
-    if (!lw_lane_is_main(task->lane) || lw_domain_is_on_main_thread(lw_task_domain(task)))
+    struct lw_domain *domain = lw_task_domain(task);
+    if (!lw_lane_is_main(task->lane) || lw_domain_is_on_main_thread(domain)) {
         lw_task_run_here(task, list);
-    else
-        lw_later_drop_hold(lw_later_of(task), list);
+        return;
+    }
+    /* Shutdown reports those that it drops itself. */
+    uint64_t withheld;
+    if (lw_domain_phase(domain) == LW_PHASE_STOPPED && !lw_domain_is_forked(domain) &&
+        lw_log_limit_allows(lw_domain_failure_log(domain), &withheld))
+        lw_log(LW_LOG_WARNING,
+               "a callback for the main lane will not run: the runtime has stopped");
+    lw_later_drop_hold(lw_later_of(task), list);
 }
 
 static void fire_callback(struct lw_link *link, bool source_has_stopped, bool is_called,

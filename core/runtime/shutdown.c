@@ -20,7 +20,7 @@ struct shutdown {
     lw_runtime *runtime;
     struct lw_domain *domain;
     bool drains_main, has_given_up_main, has_sealed;
-    bool has_drained, has_dropped_main_work; /* for the log */
+    bool has_drained, has_dropped_main_work, sealed_with_no_discards; /* for the log */
     uint64_t last_look, next_report;
 };
 
@@ -89,7 +89,8 @@ static void discard(struct shutdown *shutdown)
         bool is_given_up = lw_lane_progress(lane, 0).is_given_up;
         bool loses_callbacks =
             is_unserved(shutdown, lane) || (lw_lane_is_main(lane) && shutdown->has_sealed);
-        shutdown->has_dropped_main_work |= loses_callbacks && lw_lane_pulse(lane).queued;
+        shutdown->has_dropped_main_work |=
+            is_unserved(shutdown, lane) && lw_lane_pulse(lane).queued;
         if (is_given_up || loses_callbacks)
             lw_lane_discard(lane, loses_callbacks, &list);
         if (is_given_up)
@@ -273,6 +274,8 @@ static const char *reason_for_discards(const struct shutdown *shutdown)
 {
     if (shutdown->has_dropped_main_work)
         return "no main thread was draining the main lane";
+    if (shutdown->sealed_with_no_discards)
+        return "another thread added callbacks for the main lane after its last drain";
     return shutdown->has_drained ? "a far timer, a pipeline or a stalled lane was cut short"
                                  : "work outlasted the drain (see shutdown.drain-ms)";
 }
@@ -312,6 +315,7 @@ static lw_status shut_down(lw_runtime *runtime)
     bool is_quiet = await_stragglers(&shutdown);
     if (is_quiet) {
         /* A callback may have slipped in since the last look. */
+        shutdown.sealed_with_no_discards = !lw_domain_discards(domain);
         close_lanes(domain, LW_LANE_SEALED);
         shutdown.has_sealed = true;
         is_quiet = await_stragglers(&shutdown);

@@ -16,7 +16,8 @@ LW_API lw_status lw_main_bind(lw_runtime *runtime);
 LW_API lw_status lw_main_unbind(lw_runtime *runtime);
 
 /* Runs main-lane tasks until none is left or budget-micros is spent; at least one, if any is
- * queued. Binds, if nothing is bound. LW_INVALID from inside a main-lane task. */
+ * queued. Binds, if nothing is bound. LW_INVALID from inside a main-lane task, and LW_CLOSED after
+ * shutdown. */
 LW_API lw_status lw_main_drain(lw_runtime *runtime);
 
 /* lw_main_drain, then the tickables. */

@@ -137,6 +137,17 @@ TEST(a_shutdown_on_the_main_thread_drains_the_main_lane)
         assert_spent(&probes[i], 1);
 }
 
+TEST(a_main_lane_callback_that_comes_after_the_shutdown_is_logged_and_freed)
+{
+    struct rig rig = open_draining_for("forever");
+    struct probe probe = {0};
+    assert_ok(lw_shutdown(rig.runtime));
+    lw_finally(lw_settled(give(NULL)), rig.main, probe_done, &probe, probe_free);
+    assert_spent(&probe, 0);
+    assert_int_equal(logged("a callback for the main lane will not run"), 1);
+    close_runtime(rig.runtime, LW_OK);
+}
+
 PAIR_TEST(a_task_that_outlasts_the_drain_is_named_and_nothing_in_use_is_freed)
 {
     struct rig rig = open_draining_for("0");
