@@ -183,24 +183,23 @@ struct member_run {
     bool has_returned;
 };
 
-__attribute__((noinline)) static void end_member(struct lw_runner *runner, void *arg,
-                                                 lw_free_fn free_arg, const lw_result *result)
-{
-    lw_item_end(runner->worker, result->error);
-    lw_member_end(runner->group, (struct lw_member){.arg = arg, .free_arg = free_arg}, *result);
-}
-
 static inline void undo_any_swap(lw_worker *worker)
 {
     lw_this_thread.role.context = lw_meter_of(worker)->context;
 }
 
+__attribute__((noinline)) static void end_member(struct lw_runner *runner, void *arg,
+                                                 lw_free_fn free_arg, const lw_result *result)
+{
+    undo_any_swap(runner->worker);
+    lw_item_end(runner->worker, result->error);
+    lw_member_end(runner->group, (struct lw_member){.arg = arg, .free_arg = free_arg}, *result);
+}
+
 static inline void end_if_abandoned(struct member_run *run)
 {
-    if (run->has_returned)
-        return;
-    undo_any_swap(run->runner->worker);
-    end_member(run->runner, run->arg, run->free_arg, &(lw_result){.error = LW_CANCELLED});
+    if (!run->has_returned)
+        end_member(run->runner, run->arg, run->free_arg, &(lw_result){.error = LW_CANCELLED});
 }
 
 static inline void run_member(struct lw_runner *runner, lw_worker *worker,
@@ -213,11 +212,11 @@ static inline void run_member(struct lw_runner *runner, lw_worker *worker,
                                                                         member->free_arg, false};
     lw_result result = member->run(run.arg);
     run.has_returned = true;
-    undo_any_swap(worker);
     if (lw_unlikely(!is_plain || result.error || result.free_value)) {
         end_member(runner, run.arg, run.free_arg, &result);
         return;
     }
+    undo_any_swap(worker);
     lw_item_end_plainly(worker);
     if (run.free_arg)
         run.free_arg(run.arg);
