@@ -4,6 +4,7 @@
  * shards meanwhile. */
 #include "timer/timers.h"
 #include "base/lock.h"
+#include "timer/punctual.h"
 #include "timer/wheel.h"
 
 #include <stdlib.h>
@@ -13,8 +14,6 @@
  * the keeper then tries it again. */
 #define LATCH_PATIENCE_NS LW_US(20)
 #define RETRY_NS LW_US(500)
-/* The keeper's head start moves by one step at each wake-up, so it spins for about as long. */
-#define HEAD_START_STEP_NS LW_US(2)
 
 enum { SHARDS = 16 };
 
@@ -251,26 +250,6 @@ static void attend_to_shard(struct timers *timers, struct shard *shard, uint64_t
     lw_store(&timers->keeper.is_busy, false, LW_RELEASE);
 }
 
-/* The kernel takes tens of microseconds to wake a thread, and a worker must then be woken too. So
- * the keeper asks for a head start, which follows the median of that delay. */
-static void park_with_head_start(struct timers *timers, uint64_t time, uint32_t rings)
-{
-    LW_ATOMIC(uint32_t) *word = &timers->keeper.rings;
-    uint64_t head_start = timers->head_start;
-    if (!lw_domain_may_spin(timers->service.domain) || time == LW_FOREVER ||
-        lw_time_until(time) <= head_start) {
-        (void)lw_park(word, rings, time);
-    } else if (!lw_park(word, rings, time - head_start)) {
-        uint64_t early = lw_time_until(time);
-        if (early && head_start) {
-            timers->head_start = head_start - HEAD_START_STEP_NS;
-            lw_spin(early);
-        } else if (head_start < LW_AUTO_SPIN_NS) {
-            timers->head_start = head_start + HEAD_START_STEP_NS;
-        }
-    }
-}
-
 static void sleep_until_due(struct timers *timers, uint64_t time, uint32_t rings)
 {
     uint64_t again;
@@ -278,7 +257,8 @@ static void sleep_until_due(struct timers *timers, uint64_t time, uint32_t rings
     lw_store(&timers->keeper_wakes, time, LW_SEQ_CST);
     (void)soonest_shard(timers, &again);
     if (again >= time)
-        park_with_head_start(timers, time, rings);
+        lw_park_punctually(&timers->keeper.rings, rings, time,
+                           lw_domain_may_spin(timers->service.domain) ? &timers->head_start : NULL);
     lw_store(&timers->keeper_wakes, 0, LW_RELAXED);
 }
 
