@@ -1,5 +1,9 @@
-laneway_test(observing_test contexts.c hooks.c views.c mangled.cpp ../command/answer.c)
+laneway_test(observing_test contexts.c hooks.c views.c ../command/answer.c)
 target_link_libraries(observing_test PRIVATE laneway_test_support)
+if(LANEWAY_HAVE_CXX)
+  target_sources(observing_test PRIVATE mangled.cpp)
+  target_compile_definitions(observing_test PRIVATE HAVE_CXX)
+endif()
 # Without libdw, only exported functions have names.
 set_target_properties(observing_test PROPERTIES ENABLE_EXPORTS ON)
 

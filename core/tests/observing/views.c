@@ -7,7 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef HAVE_CXX
 extern const lw_run_fn mangled_task;
+#define TASK_NAME "void shop::fetch<int>(void*)"
+#else
+static const lw_run_fn mangled_task = gate_pass;
+#define TASK_NAME "gate_pass"
+#endif
 
 static struct answer answer;
 
@@ -36,8 +42,9 @@ TEST(tasks_lists_the_oldest_first_with_function_context_and_age)
     hold_workers(rig.other, &gate, 1);
     answer_to(rig, "tasks");
     assert_int_equal(answer.lines, 2);
-    assert_says(answer.text, " s, context \"GET /\\\"a\\\"\\u000a\\u001b[2J\xef\xbf\xbd\" (id 42): "
-                             "void shop::fetch<int>(void*)\nother: thread 0");
+    assert_says(answer.text,
+                " s, context \"GET /\\\"a\\\"\\u000a\\u001b[2J\xef\xbf\xbd\" (id 42): " TASK_NAME
+                "\nother: thread 0");
     assert_says(answer.text, "s: gate_pass");
     assert_in_range(metrics_of(rig.lane).longest_running_ns, LW_SECONDS(890), LW_SECONDS(990));
     const char *gauge = "laneway_lane_longest_running_seconds{lane=\"work\"} ";
