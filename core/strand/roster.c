@@ -54,6 +54,7 @@ void lw_roster_file(struct lw_strand *strand)
         lw_dlist_remove(from, &strand->in_roster);
     if (to && from != to)
         lw_dlist_append(to, &strand->in_roster);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no list of a roster is at NULL */
     if (!roster->waited_on.first)
         lw_store(&roster->room_wanted, 0, LW_RELAXED);
     lw_latch_leave(&roster->latch);

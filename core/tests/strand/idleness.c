@@ -6,11 +6,18 @@
 static const struct lw_strand_kind *real_kind;
 static lw_runtime *runtime;
 
+/* A drain that outlasts its budget may end after one task. */
+static void run_both_tasks(void)
+{
+    assert_ok(lw_main_drain(runtime));
+    assert_ok(lw_main_drain(runtime));
+}
+
 static bool queue_and_be_overtaken(lw_lane *strand, struct lw_task *box)
 {
     bool is_listed = real_kind->queue(strand, box);
     lw_head_of(strand)->strand = real_kind;
-    assert_ok(lw_main_drain(runtime));
+    run_both_tasks();
     return is_listed;
 }
 
@@ -19,7 +26,7 @@ static enum lw_passage pass_and_be_overtaken(lw_lane *strand, struct lw_task *ta
 {
     enum lw_passage passage = real_kind->pass(strand, task, nesting, takes_place);
     lw_head_of(strand)->strand = real_kind;
-    assert_ok(lw_main_drain(runtime));
+    run_both_tasks();
     return passage;
 }
 

@@ -40,9 +40,10 @@ void pattern_strands(void *self, const workload *work)
     strands.reserve(work->keys);
     for (size_t key = 0; key < work->keys; key++)
         strands.emplace_back(static_cast<asio::thread_pool *>(self)->get_executor());
+    const size_t key_count = strands.size();
     work->start();
     for (size_t unit = 1; unit <= work->count; unit++)
-        asio::post(strands[unit % work->keys], [work, unit] { work->message(unit); });
+        asio::post(strands[unit % key_count], [work, unit] { work->message(unit); });
     work->stop();
 }
 

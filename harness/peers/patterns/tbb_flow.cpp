@@ -21,9 +21,10 @@ void run_strands(const workload *work)
     std::deque<flow::function_node<size_t>> keys;
     for (size_t key = 0; key < work->keys; key++)
         keys.emplace_back(graph, flow::serial, [work](size_t unit) { work->message(unit); });
+    const size_t key_count = keys.size();
     work->start();
     for (size_t unit = 1; unit <= work->count; unit++)
-        keys[unit % work->keys].try_put(unit);
+        keys[unit % key_count].try_put(unit);
     graph.wait_for_all();
     work->stop();
 }
