@@ -60,6 +60,10 @@ static enum lw_readiness outsider_readiness(struct lw_task *task)
 static lw_result call_outsider(struct lw_task *task, lw_worker *worker)
 {
     (void)worker;
+    __attribute__((cleanup(lw_group_call_end))) struct lw_group_call call;
+    lw_group_call_begin(&call, outsider_of(task)->group);
+    if (outsider_is_cancelled(task))
+        return lw_ok(NULL, NULL);
     return task->fn.task(outsider_of(task)->arg);
 }
 
@@ -257,6 +261,8 @@ static void release_adoptee(lw_later *later, struct lw_worklist *list)
     lw_unlock_latch(&group->latch, LW_RANK_LEAF);
     if (was_listed)
         lw_later_let_go(later, LW_REF, list);
+    /* Release: pairs with lw_group_abandon(). Unmodelled: no check abandons a group. */
+    lw_fetch_sub(&group->unstopped, 1, LW_RELEASE);
     lw_scope_leave(&group->scope, list);
 }
 
@@ -289,6 +295,7 @@ lw_status lw_group_add(lw_group *group, lw_later *later)
     adoptee->group = group;
     adoptee->node = (struct lw_node){0};
     lw_scope_enter(&group->scope);
+    lw_fetch_add(&group->unstopped, 1, LW_RELAXED);
     lw_link_depend(input, &list);
 
     lw_lock_latch(&group->latch, LW_RANK_LEAF);

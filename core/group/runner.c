@@ -311,6 +311,8 @@ static lw_result call_runner(struct lw_task *task, lw_worker *worker)
     /* A reload may have added workers since the members were posted. */
     if (worker && members_to_run(group) > 1)
         call_for_help(group);
+    __attribute__((cleanup(lw_group_call_end))) struct lw_group_call call;
+    lw_group_call_begin(&call, group);
     run_members(runner, worker);
     return lw_ok(NULL, NULL);
 }

@@ -36,6 +36,8 @@ struct lw_group {
     LW_ATOMIC(bool) has_had_posts, has_had_laters, is_closed;
     LW_ATOMIC(unsigned) active;  /* runners; written under the latch */
     LW_ATOMIC(unsigned) waiting; /* those of them that the lane has yet to start */
+    LW_ATOMIC(unsigned) calls;   /* see abandon.c */
+    LW_ATOMIC(size_t) unstopped; /* Laters that were added */
 
     struct lw_latch latch;
     struct lw_dlist added;
@@ -74,6 +76,16 @@ lw_group *lw_runner_group_of(struct lw_task *running);
 lw_status lw_group_spawn(lw_group *group, const struct lw_member *member);
 /* Ends a member that has run or, with a zeroed result, one that will not. */
 void lw_member_end(lw_group *group, struct lw_member member, lw_result result);
+
+/* abandon.c: a thread's stay in a member from outside, or in a runner. Look whether the group is
+ * over once it has begun. */
+struct lw_group_call {
+    lw_group *group;
+    struct lw_group_call *outer;
+};
+
+void lw_group_call_begin(struct lw_group_call *call, lw_group *group);
+void lw_group_call_end(struct lw_group_call *call);
 
 /* attended.c: as lw_group_spawn, for a member that is observed or has a context of its own. */
 lw_status lw_group_spawn_attended(lw_group *group, struct lw_member member);

@@ -5,8 +5,6 @@
  * follows the round after. */
 #include "later/later.h"
 
-#include <laneway/foreign.h>
-
 #include <stdlib.h>
 
 /* A longer ring of Laters stays unsettled until it is cancelled. */
@@ -21,6 +19,8 @@ struct flat_map {
     struct lw_link first_stray;
     LW_ATOMIC(uint32_t) strays;
     LW_ATOMIC(bool) has_had_stray;
+
+    bool is_round; /* of a coroutine; its argument is a struct lw_rounds */
 };
 
 _Static_assert(sizeof(struct flat_map) <= LW_LARGEST_TASK, "a flat_map fits its block");
@@ -38,44 +38,63 @@ static bool is_stray(struct lw_link *link)
     return link != &flat_map->follower.input && link != &flat_map->inner;
 }
 
-static void cancel_if_unwanted(lw_later *later)
+void lw_later_cancel_if_unwanted(lw_later *later, struct lw_worklist *list)
 {
     if (!lw_dependents_in(lw_later_state(later)))
-        (void)lw_cancel(later);
+        (void)lw_later_cancel(&later->task, list);
 }
 
-void lw_later_let_stray(lw_later *later)
+void lw_flat_map_add_stray(lw_later *lender, lw_later *later, struct lw_worklist *list)
 {
-    struct lw_task *leader = lw_job_leader();
-    if (!later || !leader || !(lw_later_state(later) & LW_UNSTOPPED)) {
-        lw_unref(later);
+    if (!(lw_later_state(later) & LW_UNSTOPPED)) {
+        lw_later_let_go(later, LW_REF, list);
         return;
     }
-    struct flat_map *flat_map = flat_map_of(lw_later_of(leader));
+    struct flat_map *flat_map = flat_map_of(lender);
     struct lw_link *link = lw_exchange(&flat_map->has_had_stray, true, LW_RELAXED)
                                ? malloc(sizeof *link)
                                : &flat_map->first_stray;
     /* With no way to learn of its end, we stop it now. If it is running, or is somebody else's too,
      * what was lent can never be freed. */
-    if (!link && lw_later_has_one_ref(later))
-        cancel_if_unwanted(later);
+    if (!link && lw_later_has_one_ref(later)) {
+        struct lw_worklist now = {0};
+        lw_later_cancel_if_unwanted(later, lw_worklist_may_call(list) ? &now : list);
+        lw_worklist_run(&now);
+    }
     if ((link || lw_later_state(later) & LW_UNSTOPPED) &&
         lw_fetch_add(&flat_map->strays, 1, LW_RELAXED) == 0)
-        lw_later_add_hold(lw_later_of(leader));
+        lw_later_add_hold(lender);
     if (!link) {
+        lw_later_let_go(later, LW_REF, list);
+        return;
+    }
+    lw_link_init(link, later, lender);
+    lw_link_subscribe(link, list);
+}
+
+void lw_later_let_stray(lw_later *later)
+{
+    struct lw_task *leader = lw_job_leader();
+    if (!later || !leader) {
         lw_unref(later);
         return;
     }
     struct lw_worklist list = {0};
-    lw_link_init(link, later, lw_later_of(leader));
-    lw_link_subscribe(link, &list);
+    lw_flat_map_add_stray(lw_later_of(leader), later, &list);
     lw_worklist_run(&list);
 }
 
 void lw_later_give_up(lw_later *later)
 {
-    cancel_if_unwanted(later);
+    struct lw_worklist list = {0};
+    lw_later_cancel_if_unwanted(later, &list);
+    lw_worklist_run(&list);
     lw_later_let_stray(later);
+}
+
+struct lw_rounds *lw_rounds_of(lw_later *later)
+{
+    return flat_map_of(later)->is_round ? later->arg : NULL;
 }
 
 static void retire_flat_map_link(struct lw_link *link, struct lw_worklist *list)
@@ -98,7 +117,7 @@ static void retire_flat_map_link(struct lw_link *link, struct lw_worklist *list)
 static bool lends_nothing(lw_later *later)
 {
     lw_later *owner = lw_later_value_owner(lw_follower_input(later));
-    return !later->free_arg && !(owner && owner->task.free_value);
+    return !later->free_arg && (lw_rounds_of(later) || !(owner && owner->task.free_value));
 }
 
 /* Owns the flat_map that follows this one, if that is all that refers to it. No search can be
@@ -188,6 +207,12 @@ static void follow(lw_later *later, lw_later *inner, struct lw_worklist *list)
     struct lw_link *link = &flat_map_of(later)->inner;
     lw_link_init(link, inner, later);
     if (would_follow_itself(later, inner, list)) {
+        /* A next round must not run once the frame has gone. */
+        struct lw_rounds *rounds = lw_rounds_of(later);
+        if (rounds) {
+            lw_later_cancel_if_unwanted(inner, list);
+            rounds->end(rounds, later, list);
+        }
         if (has_links_hold)
             lw_later_drop_hold(later, list);
         lw_later_finish(later, lw_fail(LW_WOULD_DEADLOCK, "a flat_map would wait for itself"),
@@ -211,7 +236,8 @@ static lw_result call_flat_map(struct lw_task *task, lw_worker *worker)
     lw_later *later = lw_later_of(task);
     void *value = lw_later_outcome(lw_follower_input(later)).value;
     lw_store(&task->mark, 1, LW_RELAXED);
-    return lw_ok(task->fn.flat_map(value, later->arg), NULL);
+    struct lw_rounds *rounds = lw_rounds_of(later);
+    return rounds ? rounds->run(rounds) : lw_ok(task->fn.flat_map(value, later->arg), NULL);
 }
 
 static void finish_flat_map(struct lw_task *task, lw_result result, struct lw_worklist *list)
@@ -227,12 +253,17 @@ static void finish_flat_map(struct lw_task *task, lw_result result, struct lw_wo
 
 static void fire_flat_map(struct lw_link *link, bool source_has_stopped, struct lw_worklist *list)
 {
-    bool is_input = link == &lw_follower_of(link->target)->input;
-    if (is_stray(link))
+    if (is_stray(link)) {
         lw_link_retire(link, source_has_stopped, list);
-    else
-        lw_stage_fire(link, source_has_stopped, is_input && !lw_later_outcome(link->source).error,
-                      list);
+        return;
+    }
+    bool is_input = link == &lw_follower_of(link->target)->input;
+    struct lw_rounds *rounds = lw_rounds_of(link->target);
+    if (rounds && !is_input)
+        rounds->end(rounds, link->target, list);
+    int error = lw_later_outcome(link->source).error;
+    lw_stage_fire(link, source_has_stopped, is_input && (rounds ? error != LW_CANCELLED : !error),
+                  list);
 }
 
 static size_t source_of_flat_map(lw_later *later, uint64_t state, struct lw_link **first)
@@ -260,29 +291,35 @@ static const struct lw_later_kind flat_map_kind = {
     .sources = source_of_flat_map,
     .release = release_flat_map};
 
-static inline lw_later *attach_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn,
-                                        void *arg, lw_free_fn free_arg, bool starts_now)
+static inline lw_later *new_flat_map(lw_later *source, lw_lane *lane, union lw_function fn,
+                                     void *arg, lw_free_fn free_arg, lw_later **failure)
 {
-    lw_later *failure;
-    lw_later *later = lw_stage_new(&flat_map_kind, source, lane,
-                                   (union lw_function){.flat_map = fn}, arg, free_arg, &failure);
+    lw_later *later = lw_stage_new(&flat_map_kind, source, lane, fn, arg, free_arg, failure);
     if (!later)
-        return failure;
+        return NULL;
     struct flat_map *flat_map = flat_map_of(later);
     flat_map->inner.source = NULL;
-    lw_store(&later->task.mark, starts_now, LW_RELAXED);
+    flat_map->is_round = false;
+    lw_store(&later->task.mark, 0, LW_RELAXED);
     lw_store(&flat_map->strays, 0, LW_RELAXED);
     lw_store(&flat_map->has_had_stray, false, LW_RELAXED);
-    return lw_stage_subscribe(later);
+    return later;
 }
 
 lw_later *lw_flat_map(lw_later *source, lw_lane *lane, lw_flat_map_fn fn, void *arg,
                       lw_free_fn free_arg)
 {
-    return attach_flat_map(source, lane, fn, arg, free_arg, false);
+    lw_later *failure;
+    lw_later *later =
+        new_flat_map(source, lane, (union lw_function){.flat_map = fn}, arg, free_arg, &failure);
+    return later ? lw_stage_subscribe(later) : failure;
 }
 
-lw_later *lw_flat_map_now(lw_flat_map_fn fn, void *arg, lw_free_fn free_arg)
+lw_later *lw_round_new(lw_later *source, lw_lane *lane, union lw_function shown,
+                       struct lw_rounds *rounds, lw_free_fn free_rounds, lw_later **failure)
 {
-    return attach_flat_map(lw_settled(lw_ok(NULL, NULL)), NULL, fn, arg, free_arg, true);
+    lw_later *later = new_flat_map(source, lane, shown, rounds, free_rounds, failure);
+    if (later)
+        flat_map_of(later)->is_round = true;
+    return later;
 }

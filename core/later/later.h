@@ -375,6 +375,25 @@ void lw_later_let_stray(lw_later *later);
 /* The same, having cancelled it unless a stage or a thread is waiting for it. */
 void lw_later_give_up(lw_later *later);
 
+/* The parts of those two, for a caller that has a hold on the flat_map that lends. */
+void lw_later_cancel_if_unwanted(lw_later *later, struct lw_worklist *list);
+void lw_flat_map_add_stray(lw_later *lender, lw_later *later, struct lw_worklist *list);
+
+/* A round is a flat_map that calls these in place of its function. It is lent nothing, and runs
+ * after a failure too, though not after a cancel. */
+struct lw_rounds {
+    /* A success whose value is the Later to follow, or the round's own failure. */
+    lw_result (*run)(struct lw_rounds *);
+    /* What the round follows has settled. The caller has a hold on it. */
+    void (*end)(struct lw_rounds *, lw_later *round, struct lw_worklist *);
+};
+
+/* As lw_stage_new. */
+lw_later *lw_round_new(lw_later *source, lw_lane *lane, union lw_function shown,
+                       struct lw_rounds *rounds, lw_free_fn free_rounds, lw_later **failure);
+/* Of a flat_map: NULL unless it is a round. */
+struct lw_rounds *lw_rounds_of(lw_later *later);
+
 /* await.c */
 
 void lw_later_wake_waiters(const lw_later *later);

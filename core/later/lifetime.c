@@ -1,6 +1,8 @@
 /* Making a Later, stopping its work and freeing it. */
 #include "later/later.h"
 
+#include <laneway/foreign.h>
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -167,9 +169,16 @@ __attribute__((cold, noinline)) static void log_unobserved(lw_later *later)
     lw_result result = lw_later_outcome(later);
     lw_later *owner = lw_later_value_owner(later);
     result.free_value = owner ? owner->task.free_value : NULL;
-    lw_log(LW_LOG_WARNING, "a failure that nobody observed%s%s: %s (error %d)%s",
-           lane ? ", in a chain from lane " : "", lw_lane_name(lane),
-           lw_result_safe_message(result), result.error, others);
+    const char *where = lane ? ", in a chain from lane " : "";
+    if (!lane && lw_this_thread.role.lane) {
+        lane = lw_this_thread.role.lane;
+        where = ", on lane ";
+    }
+    char cause[24] = "an exception";
+    if (result.error != LW_EXCEPTION)
+        (void)snprintf(cause, sizeof cause, "error %d", result.error);
+    lw_log(LW_LOG_WARNING, "a failure that nobody observed%s%s: %s (%s)%s", where,
+           lw_lane_name(lane), lw_result_safe_message(result), cause, others);
 }
 
 static bool has_unobserved_failure(lw_later *later, uint64_t state)

@@ -502,6 +502,14 @@ lw_status lw_strand_set_capacity(lw_lane *strand, size_t capacity)
     return LW_OK;
 }
 
+lw_lane *lw_strand_ref(lw_lane *lane)
+{
+    if (!lane || !lw_lane_strand(lane))
+        return NULL;
+    ref_strand(lane);
+    return lane;
+}
+
 void lw_strand_close(lw_lane *strand)
 {
     if (strand && lw_lane_strand(strand))

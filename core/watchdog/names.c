@@ -31,6 +31,41 @@ static int compare_names(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* The C++ header calls a function object through a template in lw::detail, whose first argument is
+ * in_word<its type> or in_box<its type>. This cuts such a name down to that type. */
+static char *unwrap_name(char *name)
+{
+    char *wrapper = strstr(name, "lw::detail::");
+    char *arguments = strchr(name, '<');
+    if (!wrapper || !arguments || arguments < wrapper ||
+        strncmp(arguments, "<lw::detail::in_", strlen("<lw::detail::in_")) != 0)
+        return name;
+    char *type = strchr(arguments + 1, '<');
+    int depth = 0;
+    for (char *at = type; at && *at; at++) {
+        depth += (*at == '<') - (*at == '>');
+        if (!depth) {
+            at[at[-1] == ' ' ? -1 : 0] = '\0';
+            return type + 1;
+        }
+    }
+    return name;
+}
+
+/* What tells two lambdas of one function apart comes last, so a long name loses its middle. */
+static void shorten_name(char *name)
+{
+    enum { HALF = (LW_FUNCTION_NAME_BYTES - 3) / 2 };
+    size_t length = strlen(name);
+    if (length <= LW_FUNCTION_NAME_BYTES)
+        return;
+    const char *tail = name + length - HALF;
+    while ((*tail & 0xc0) == 0x80)
+        tail++;
+    char *gap = memset(name + lw_utf8_cut(name, HALF), '.', 3);
+    memmove(gap + 3, tail, strlen(tail) + 1);
+}
+
 static struct lw_name *look_up(struct lw_symbols *symbols, uintptr_t function)
 {
     char *plain = NULL;
@@ -42,9 +77,9 @@ static struct lw_name *look_up(struct lw_symbols *symbols, uintptr_t function)
     struct lw_name *name = NULL;
     if (fclose(out) == 0 && plain) {
         char escaped[LW_ESCAPED_SIZE(LW_FUNCTION_NAME_BYTES)];
-        if (length > LW_FUNCTION_NAME_BYTES)
-            plain[lw_utf8_cut(plain, LW_FUNCTION_NAME_BYTES)] = '\0';
-        size_t size = (size_t)(lw_text_escape(escaped, plain) - escaped) + 1;
+        char *shown = unwrap_name(plain);
+        shorten_name(shown);
+        size_t size = (size_t)(lw_text_escape(escaped, shown) - escaped) + 1;
         name = malloc(sizeof *name + size);
         if (name) {
             name->function = function;

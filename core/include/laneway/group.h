@@ -37,5 +37,11 @@ LW_API void lw_group_cancel(lw_group *group);
  * with a NULL value, only if all of them ran and succeeded. */
 LW_API LW_MUST_USE lw_later *lw_group_close(lw_group *group);
 
+/* In place of lw_group_close, for a scope that must end now. It cancels the group, and blocks until
+ * no member is running, even on a main thread or a worker of the group's lane. There, the arguments
+ * of members may be freed afterwards, and added Laters get 10 s to stop; if they do not, that is
+ * logged. */
+LW_API void lw_group_abandon(lw_group *group);
+
 LW_END_DECLS
 #endif

@@ -21,6 +21,10 @@ LW_API LW_MUST_USE lw_lane *lw_strand_new(lw_lane *parent, unsigned width);
  * to that. LW_INVALID if it is no strand, or for more than UINT32_MAX. */
 LW_API lw_status lw_strand_set_capacity(lw_lane *strand, size_t capacity);
 
+/* A further handle, to end with lw_strand_close, for a caller that may use this one. NULL if lane
+ * is no strand. */
+LW_API LW_MUST_USE lw_lane *lw_strand_ref(lw_lane *lane);
+
 /* Gives up the handle, which only the strand's own tasks may use from here on. Its work goes on,
  * and it is freed once that is done and no Later names it. May follow lw_close. Accepts NULL. */
 LW_API void lw_strand_close(lw_lane *strand);

@@ -69,6 +69,27 @@ int code_of(lw::later<T> later)
     return code_thrown_by([&] { (void)later.await(); });
 }
 
+template <class F>
+std::string trace_of(const lw::runtime &runtime, F &&fn)
+{
+    lw::detail::owner<std::FILE, std::fclose> file(std::tmpfile());
+    lw::trace trace(runtime, file.get());
+    fn();
+    wait_until_idle(runtime.lane("work").get());
+    assert_ok(trace.stop());
+    std::rewind(file.get());
+    std::string text;
+    for (int byte; (byte = std::fgetc(file.get())) != EOF;)
+        text += char(byte);
+    return text;
+}
+
+/* A build without libdw gives offsets for them. */
+inline bool names_private_functions(const std::string &trace)
+{
+    return trace.find("+0x") == trace.npos;
+}
+
 #ifdef LW_HAS_COROUTINES
 /* The least that another library's coroutine type could be. */
 struct stranger {

@@ -120,6 +120,163 @@ TEST(a_cancelled_frame_lasts_until_the_work_that_it_awaits_has_stopped)
     assert_spent(&local, 0);
 }
 
+/* It leaves one task running, one queued behind that, and one detached. */
+static lw::later<void> start_three(lanes &rig, gate *held, probe *queued, probe *detached,
+                                   lw::later<void> awaited, token)
+{
+    std::vector<lw::later<void>> kept;
+    kept.push_back(rig.other.submit([held] { gate_pass(held); }).timeout(9h));
+    kept.push_back(rig.other.submit([own = token(queued)] { probe_run(own.get()); }));
+    rig.other.submit([own = token(detached)] { probe_run(own.get()); }).detach();
+    co_await awaited;
+}
+
+TEST(a_frame_that_is_cancelled_or_fails_outlasts_the_work_that_it_has_yet_to_await)
+{
+    for (bool fails : {false, true}) {
+        probe queued{}, detached{}, parameter{}, callers{}, local{};
+        gate held{};
+        lanes rig;
+        lw::promise<void> promise(rig.runtime);
+        auto inner =
+            start_three(rig, &held, &queued, &detached, promise.later(), token(&parameter));
+        auto later = wait_for(std::move(inner), token(&callers), &local);
+        EVENTUALLY(count_of(&held.arrived));
+        assert_true(fails ? promise.set_exception(std::make_exception_ptr(lw::error(5)))
+                          : later.cancel());
+        assert_status(code_of(std::move(later)), fails ? 5 : LW_CANCELLED);
+        assert_spent(&queued, 0);
+        assert_true(untouched(&parameter) && untouched(&callers));
+        gate_open(&held);
+        assert_spent(&parameter, 0);
+        assert_spent(&callers, 0);
+        assert_spent(&detached, 1);
+    }
+}
+
+static lw::later<void> hand_out(lw::lane lane, lw::later<void> *out, lw::shared_later<void> *shared,
+                                lw::later<void> awaited, token)
+{
+    *out = lane.after(9h);
+    *shared = lane.after(9h).share();
+    co_await awaited;
+}
+
+TEST(a_success_cancels_nothing_and_a_cancel_spares_what_was_shared)
+{
+    probe succeeded{}, cancelled{};
+    lanes rig;
+    lw::later<void> out;
+    lw::shared_later<void> shared;
+    hand_out(rig.work, &out, &shared, rig.work.after(1ms), token(&succeeded)).await();
+    assert_spent(&succeeded, 0);
+    assert_true(out.cancel() && shared.cancel());
+    assert_true(hand_out(rig.work, &out, &shared, rig.work.after(9h), token(&cancelled)).cancel());
+    assert_true(out.is_settled() && untouched(&cancelled));
+    assert_true(shared.cancel());
+    assert_spent(&cancelled, 0);
+}
+
+static lw::later<void> lend_for_ever(lw::lane lane, token parameter)
+{
+    co_await lane;
+    for (std::vector<int> data(2);; probe_run(parameter.get())) {
+        auto first = lane.submit([&] { data[0]++; }), second = lane.submit([&] { data[1]++; });
+        co_await first;
+        co_await second;
+    }
+}
+
+TEST(a_cancel_that_races_with_borrowers_frees_the_frame_after_them)
+{
+    lanes rig;
+    for (size_t i = 0; i < scaled(1000, 20000); i++) {
+        probe parameter{};
+        auto later = lend_for_ever(rig.work, token(&parameter));
+        EVENTUALLY(count_of(&parameter.runs) >= i % 3);
+        assert_true(later.cancel());
+        EVENTUALLY(count_of(&parameter.frees));
+    }
+}
+
+static lw::later<void> await_itself(lw::later<void> go, lw::shared_later<void> *self, token own)
+{
+    co_await go;
+    try {
+        co_await *self;
+    } catch (const lw::error &) {
+        probe_run(own.get());
+    }
+}
+
+TEST(a_coroutine_that_awaits_itself_fails_and_is_not_resumed)
+{
+    probe parameter{};
+    lanes rig;
+    lw::promise<void> go(rig.runtime);
+    lw::shared_later<void> self = await_itself(go.later(), &self, token(&parameter)).share();
+    go.set_value();
+    assert_status(code_thrown_by([&] { self.await(); }), LW_WOULD_DEADLOCK);
+    assert_spent(&parameter, 0);
+}
+
+static lw::later<void> stay_urgent(lanes &rig, lw::later<void> awaited, probe *back, probe *moved)
+{
+    co_await lw::resume_on(rig.work, LW_HIGH);
+    co_await awaited;
+    probe_run(back);
+    co_await rig.work;
+    probe_run(moved);
+}
+
+TEST(a_coroutine_keeps_its_priority_across_awaits_and_moves)
+{
+    probe plain{}, back{}, moved{};
+    gate held{};
+    lanes rig(1);
+    lw::promise<void> promise(rig.runtime);
+    auto later = stay_urgent(rig, promise.later(), &back, &moved);
+    wait_until_idle(rig.work.get());
+    hold_workers(rig.work.get(), &held, 1);
+    assert_ok(post_probe(rig.work.get(), LW_NORMAL, &plain));
+    promise.set_value();
+    gate_open(&held);
+    later.await();
+    assert_spent(&plain, 1);
+    assert_true(moved.order < plain.order);
+}
+
+static lw::later<void> move_after(lw::later<void> awaited, lw::lane lane)
+{
+    co_await awaited;
+    co_await lane;
+}
+
+TEST(a_coroutine_keeps_the_strand_that_it_was_given)
+{
+    lanes rig;
+    lw::promise<void> promise(rig.runtime);
+    auto later = move_after(promise.later(), lw::strand(rig.work));
+    promise.set_value();
+    assert_ok(code_of(std::move(later)));
+}
+
+static lw::later<void> throw_on(lw::lane lane)
+{
+    co_await lane;
+    throw lw::error(77);
+}
+
+TEST(a_coroutine_that_throws_is_counted_and_traced_as_failed_under_its_own_name)
+{
+    lanes rig;
+    std::string text =
+        trace_of(rig.runtime, [&] { assert_int_equal(code_of(throw_on(rig.work)), 77); });
+    assert_int_equal(metrics_of(rig.work.get()).failed, 1);
+    assert_true(text.find("\"error\":77") != text.npos);
+    assert_true(!names_private_functions(text) || text.find("\"throw_on(") != text.npos);
+}
+
 TEST(refusal_and_eviction_each_destroy_the_frame_once)
 {
     probe evicted{}, refused{}, urgent{};

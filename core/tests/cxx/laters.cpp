@@ -75,7 +75,7 @@ TEST(a_post_or_callback_that_throws_is_logged_and_the_lane_goes_on)
     lanes rig(1);
     assert_ok(rig.work.post([] { throw std::runtime_error("lost post"); }));
     rig.work.idle().await();
-    assert_int_equal(logged("lost post"), 1);
+    assert_int_equal(logged("on lane work: lost post (an exception)"), 1);
     advance_clock(HOURS(1));
     lw::settled().finally(rig.work, [](lw::result<void>) { throw std::runtime_error("lost end"); });
     rig.work.idle().await();
@@ -135,10 +135,12 @@ TEST(finally_moves_the_value_to_the_main_lane)
 {
     probe value{};
     token kept;
+    gate held{};
     lanes rig;
     rig.runtime.main_bind();
-    auto later = rig.work.submit([&] { return token(&value); });
+    auto later = rig.work.submit([&] { return gate_pass(&held), token(&value); });
     assert_status(code_thrown_by([&] { later.await(); }), LW_MAIN_THREAD_BLOCKED);
+    gate_open(&held);
     later.finally(rig.runtime.lane("main"),
                   [&](lw::result<token> ending) { kept = ending.value(); });
     EVENTUALLY((rig.runtime.tick(), kept));
@@ -237,4 +239,65 @@ TEST(bad_settings_and_names_throw_with_their_cause)
     assert_status(code_thrown_by([] { lw::group none(lw::no_lane); }), LW_INVALID);
     rig.runtime.reload(lw::config::parse("lanes: {fresh: {threads: 1}}"));
     assert_string_equal(rig.runtime.lane("fresh").name(), "fresh");
+}
+
+TEST(the_main_thread_may_poll_and_may_await_what_has_settled)
+{
+    lanes rig;
+    rig.runtime.main_bind();
+    lw::promise<std::string> promise(rig.runtime);
+    auto later = promise.later();
+    assert_false(later.poll().has_value());
+    promise.set_value("kept");
+    assert_true(later.poll()->value() == "kept");
+    assert_true(later.await() == "kept");
+    auto shared = lw::failed<int>(lw::error(5)).share();
+    assert_int_equal(shared.poll()->code(), 5);
+}
+
+struct worse_oops : oops {
+};
+
+TEST(failed_keeps_the_type_of_a_handled_exception_and_opens_a_pointer)
+{
+    auto pointed = lw::failed(std::make_exception_ptr(oops{3}));
+    assert_int_equal(number_thrown_by([&] { pointed.await(); }), 3);
+    lw::later<void> handled, other;
+    try {
+        throw worse_oops{{4}};
+    } catch (const oops &thrown) {
+        handled = lw::failed(thrown);
+        other = lw::failed(oops{5});
+    }
+    assert_int_equal(number_thrown_by([&] { other.await(); }), 5);
+    try {
+        handled.await();
+        assert_true(false);
+    } catch (const worse_oops &thrown) {
+        assert_int_equal(thrown.number, 4);
+    }
+}
+
+TEST(all_leaves_out_voids_and_a_stage_may_be_a_member_pointer)
+{
+    lw::all(lw::settled(), lw::settled()).await();
+    auto [only] = lw::all(lw::settled(), lw::settled(7)).await();
+    assert_int_equal(only, 7);
+    assert_status(code_of(lw::all(lw::settled(), lw::failed(lw::error(5)))), 5);
+    assert_int_equal(lw::settled(oops{2}).map(lw::no_lane, &oops::number).await(), 2);
+    assert_int_equal(lw::settled(lw::error(6)).map(lw::no_lane, &lw::error::code).await(), 6);
+}
+
+TEST(a_runtimes_destructor_outwaits_a_task_that_shutdown_has_given_up_on)
+{
+    probe task{};
+    {
+        lw::runtime runtime(lw::config().set("shutdown.drain-ms", "1"));
+        assert_ok(runtime.lane("io").post([&task, own = token(&task)] {
+            probe_run(&task);
+            EVENTUALLY(logged("shutdown timed out") >= 2);
+        }));
+        EVENTUALLY(count_of(&task.runs));
+    }
+    assert_int_equal(count_of(&task.frees), 1);
 }

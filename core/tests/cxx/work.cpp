@@ -2,6 +2,7 @@
 #include "checks.hpp"
 
 #include <algorithm>
+#include <climits>
 
 TEST(a_strand_keeps_its_order_and_its_work_outlives_its_handle)
 {
@@ -17,6 +18,17 @@ TEST(a_strand_keeps_its_order_and_its_work_outlives_its_handle)
     assert_ok(rig.runtime.shutdown());
     assert_int_equal(seen.size(), 100);
     assert_true(std::is_sorted(seen.begin(), seen.end()));
+}
+
+TEST(a_lane_keeps_the_strand_that_it_names)
+{
+    lanes rig;
+    lw::lane sliced = lw::strand(rig.work);
+    lw::lane copy = sliced, from_c(sliced.get());
+    sliced = rig.other;
+    assert_int_equal(copy.submit([] { return 1; }).await(), 1);
+    copy = lw::no_lane;
+    assert_int_equal(from_c.submit([] { return 2; }).await(), 2);
 }
 
 static void grow(lw::group_ref group, counter *leaves, int depth)
@@ -64,6 +76,52 @@ TEST(a_group_that_is_left_open_is_cancelled_and_waited_for)
     assert_int_equal(count_of(&member.frees), 1);
 }
 
+/* Its member comes from outside, from another member, or as a Later. */
+static void leave_a_group_open(const lanes &rig)
+{
+    counter started{0}, ended{0};
+    auto member = [&] {
+        count_up(&started);
+        EVENTUALLY(lw_cancelled());
+        sleep_for(LW_MS(20));
+        count_up(&ended);
+    };
+    for (unsigned way = 0; way < 3; way++) {
+        {
+            lw::group group(rig.work);
+            auto added = way == 2 ? rig.other.submit(member) : lw::settled();
+            assert_ok(group.add(added));
+            if (way == 0)
+                assert_ok(group.post(member));
+            if (way == 1)
+                assert_ok(group.post([ref = group.ref(), member] { assert_ok(ref.post(member)); }));
+            EVENTUALLY(count_of(&started) > way);
+        }
+        assert_int_equal(count_of(&ended), way + 1);
+    }
+}
+
+TEST(an_open_group_is_waited_for_on_its_own_lane_and_on_the_main_thread)
+{
+    lanes rig;
+    rig.work.submit([&] { leave_a_group_open(rig); }).await();
+    rig.runtime.main_bind();
+    leave_a_group_open(rig);
+}
+
+TEST(an_open_group_does_not_wait_for_members_that_only_its_own_thread_could_skip)
+{
+    probe member{};
+    lanes rig;
+    rig.runtime.main_bind();
+    {
+        lw::group group(rig.runtime.lane("main"));
+        assert_ok(group.post([own = token(&member)] { probe_run(own.get()); }));
+    }
+    rig.runtime.main_drain();
+    assert_spent(&member, 0);
+}
+
 static auto count_to(int end)
 {
     return [end, next = 0]() mutable { return next < end ? std::optional(next++) : std::nullopt; };
@@ -90,6 +148,24 @@ TEST(a_pipeline_fails_with_the_exception_of_its_source_or_a_stage)
                                      return n == 50 ? throw oops{n} : std::string(40, 'x');
                                  }));
     assert_int_equal(number_thrown_by([&] { in_stage.await(); }), 50);
+}
+
+TEST(a_trace_names_each_stage_by_its_own_function)
+{
+    lanes rig;
+    std::string text = trace_of(rig.runtime, [&] {
+        lw::pipeline(rig.work, 4, count_to(1), lw::in_order(rig.work, std::negate<int>()),
+                     lw::in_order(rig.work, std::bit_not<int>()))
+            .map(rig.work, [] { return 1; })
+            .map(rig.work, std::logical_not<int>())
+            .await();
+    });
+    if (!names_private_functions(text))
+        return;
+    for (const char *name :
+         {"\"std::negate<int>\"", "\"std::bit_not<int>\"", "\"std::logical_not<int>\""})
+        assert_true(text.find(name) != text.npos);
+    assert_true(text.find("lw::detail") == text.npos);
 }
 
 static const lw_split singly = {1, 1};

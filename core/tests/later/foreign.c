@@ -3,7 +3,7 @@
 
 static void append_digit(const lw_result *input, void *digit, lw_result *out)
 {
-    out->value = as_pointer(as_number(input->value) * 10 + as_number(digit));
+    *out = give(as_pointer(as_number(input->value) * 10 + as_number(digit)));
 }
 
 static void fail_with_input(const lw_result *input, void *arg, lw_result *out)
@@ -15,7 +15,7 @@ static void fail_with_input(const lw_result *input, void *arg, lw_result *out)
 static void error_as_value(const lw_result *input, void *arg, lw_result *out)
 {
     (void)arg;
-    out->value = as_pointer((uintptr_t)input->error);
+    *out = give(as_pointer((uintptr_t)input->error));
 }
 
 static void show_to_probe(const lw_result *input, void *probe, lw_result *out)
@@ -46,12 +46,12 @@ TEST(foreign_functions_make_a_chain)
 static void count_down(const lw_result *input, void *left, lw_result *out)
 {
     (void)input;
-    out->value = as_pointer((*(uintptr_t *)left)--);
+    *out = give(as_pointer((*(uintptr_t *)left)--));
 }
 
 static void add_up(const lw_result *input, void *sum, lw_result *out)
 {
-    (void)out;
+    *out = give(NULL);
     *(uintptr_t *)sum += as_number(input->value);
 }
 
@@ -78,4 +78,19 @@ TEST(an_adapter_that_is_misused_fails)
     assert_status(finish(lw_settled(lw_foreign_task(&empty))), LW_INVALID);
     assert_status(finish(lw_map(lw_settled(give(NULL)), NULL, lw_foreign_stage, steps, NULL)),
                   LW_INVALID);
+}
+
+static void set_nothing(const lw_result *input, void *arg, lw_result *out)
+{
+    (void)input, (void)arg, (void)out;
+}
+
+TEST(a_foreign_function_that_sets_no_result_fails_unless_it_is_a_callback)
+{
+    lw_foreign silent = {set_nothing, NULL};
+    lw_later *later = lw_settled(lw_foreign_task(&silent));
+    assert_string_equal(lw_result_message(result_of(later)), "the foreign function set no result");
+    assert_status(finish(later), LW_INVALID);
+    lw_foreign_done(give(NULL), &silent);
+    assert_int_equal(logged("set no result"), 0);
 }

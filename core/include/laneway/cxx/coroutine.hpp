@@ -1,9 +1,6 @@
 /* Coroutines, for C++20.
  *
- * One that returns a later is a lw_flat_map loop: each round resumes it, and returns a chain from
- * what it awaits to the next round. The frame is the first round's argument. So cancels, deadlines,
- * admission and the guards are those of any chain, and the frame is destroyed once, after all that
- * it awaited has stopped. */
+ * One that returns a later is run by lw_coroutine_start, which destroys the frame once. */
 #ifndef LANEWAY_CXX_COROUTINE_HPP
 #define LANEWAY_CXX_COROUTINE_HPP
 
@@ -21,35 +18,25 @@ namespace detail
 /* What every coroutine of ours has in its promise. */
 struct frame {
     std::coroutine_handle<> coroutine;
-    lw_lane *home = nullptr;     /* the lane that it last moved to */
-    lw_later *awaited = nullptr; /* a reference, from a suspension to its round */
-    bool awaits_box = false;
-    lw_result ending{};
+    lw_suspension step{}; /* its lane is the one that it last moved to */
 
-    static lw_later *run_round(void *, void *arg)
+    static void resume(void *arg, lw_suspension *out)
     {
         frame &self = *static_cast<frame *>(arg);
         self.coroutine.resume();
-        if (self.coroutine.done())
-            return lw_settled(self.ending);
-        lw_later *next = self.awaited;
-        /* A round that has been cancelled cancels what it returns. */
-        if (lw_cancelled())
-            return next;
-        /* The awaiter reads the result itself. A round that is lent none is freed when it ends. */
-        lw_recover_fn drop_failure = [](lw_result, void *) { return lw_ok(nullptr, nullptr); };
-        lw_map_fn drop_value = [](void *, void *) { return lw_ok(nullptr, nullptr); };
-        next = lw_recover(next, nullptr, drop_failure, nullptr, nullptr);
-        if (self.awaits_box)
-            next = lw_map(next, nullptr, drop_value, nullptr, nullptr);
-        return lw_flat_map(next, self.home, run_round, arg, nullptr);
+        *out = self.step;
+        self.step.awaited = nullptr;
     }
 
     /* Not inlined, so that no compiler keeps its variables in a frame that it may destroy. */
-    [[gnu::noinline]] void start(later_ref *handle)
+    template <class T>
+    [[gnu::noinline]] void start(later<T> *handle)
     {
         lw_free_fn destroy = [](void *arg) { static_cast<frame *>(arg)->coroutine.destroy(); };
-        *handle = later_ref(lw_flat_map_now(run_round, this, destroy));
+        /* With gcc and clang a frame starts with its body's address, which has its name. */
+        lw_run_fn body;
+        std::memcpy(&body, coroutine.address(), sizeof body);
+        *handle = later<T>(lw_coroutine_start(resume, this, destroy, body));
     }
 };
 
@@ -88,8 +75,9 @@ class awaiter
 public:
     /* A NULL source gives a Later that has failed. With a lane, the coroutine moves there unless
      * source has already failed, or has run on the caller. */
-    explicit awaiter(lw_later *source, lw_lane *moves_to = nullptr, bool ran_on_caller = false)
-        : source_(source ? source : lw_shield(nullptr)), moves_to_(moves_to),
+    explicit awaiter(lw_later *source, lw_lane *moves_to = nullptr,
+                     lw_priority priority = LW_NORMAL, bool ran_on_caller = false)
+        : source_(source ? source : lw_shield(nullptr)), moves_to_(moves_to), priority_(priority),
           ran_on_caller_(ran_on_caller)
     {
     }
@@ -126,12 +114,13 @@ private:
     {
         lw_result ending;
         bool goes_on = may_go_on(ending) && ending.error != LW_CANCELLED && !lw_cancelled();
-        if (moves_to_ && !(goes_on && ending.error))
-            ours.home = moves_to_;
+        if (moves_to_ && !(goes_on && ending.error)) {
+            ours.step.lane = moves_to_;
+            ours.step.priority = priority_;
+        }
         if (goes_on)
             return false;
-        ours.awaited = lw_ref(source_.get());
-        ours.awaits_box = !fits_word<std::remove_const_t<T>>;
+        ours.step.awaited = lw_ref(source_.get());
         return true;
     }
 
@@ -148,6 +137,7 @@ private:
 
     later_ref source_;
     lw_lane *moves_to_;
+    lw_priority priority_;
     bool ran_on_caller_, was_dropped_ = false;
 };
 
@@ -157,13 +147,13 @@ private:
  * CALLER_RUNS runs that here, the coroutine stays too, since nothing else would slow its caller.
  * Not inlined, since clang 14 would reuse a pthread_self from before a suspension. */
 [[nodiscard, gnu::noinline]] inline detail::awaiter<void>
-resume_on(lane to, lw_priority priority = LW_NORMAL)
+resume_on(const lane &to, lw_priority priority = LW_NORMAL)
 {
     auto is_caller = [caller = pthread_self()] { return pthread_equal(caller, pthread_self()); };
     lw_later *first = to.submit(is_caller, priority).release();
     lw_result ending;
     bool ran_here = lw_poll(first, &ending) && !ending.error && result<int>(ending).value();
-    return detail::awaiter<void>(first, to.get(), ran_here);
+    return detail::awaiter<void>(first, to.get(), priority, ran_here);
 }
 
 inline detail::awaiter<void> operator co_await(const lane &to)
@@ -198,7 +188,7 @@ struct returning_frame : frame {
     void return_value(U &&value)
     {
         std::remove_const_t<T> converted = std::forward<U>(value);
-        ending = success(std::move(converted));
+        step.result = success(std::move(converted));
     }
 };
 
@@ -239,16 +229,21 @@ public:
 
     void unhandled_exception()
     {
-        lw_result returned = std::exchange(this->ending, caught());
+        lw_result returned = std::exchange(this->step.result, caught());
         if (returned.free_value)
             returned.free_value(returned.value);
     }
 
     /* Only a round may resume it, so it can await nothing of another library's. */
 
+    awaiter<void> await_transform(const lane &to)
+    {
+        return resume_on(to, this->step.priority);
+    }
+
     template <class Source>
-    auto await_transform(Source &&source)
-        -> decltype(lw::operator co_await(std::forward<Source>(source)))
+    requires(!std::is_base_of_v<lane, std::remove_cvref_t<Source>>) auto await_transform(
+        Source &&source) -> decltype(lw::operator co_await(std::forward<Source>(source)))
     {
         return lw::operator co_await(std::forward<Source>(source));
     }
@@ -259,7 +254,7 @@ public:
     }
 
 private:
-    later_ref *handle_ = nullptr;
+    later<T> *handle_ = nullptr;
 };
 
 } // namespace detail

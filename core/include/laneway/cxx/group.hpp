@@ -31,6 +31,12 @@ public:
     template <class T>
     [[nodiscard]] lw_status add(later<T> &&member) const
     {
+        return add(member);
+    }
+
+    template <class T>
+    [[nodiscard]] lw_status add(later<T> &member) const
+    {
         lw_status status = lw_group_add(raw_, member.get());
         if (status == LW_OK)
             member.release();
@@ -54,7 +60,7 @@ private:
 class group : public group_ref
 {
 public:
-    explicit group(lane on, lw_priority priority = LW_NORMAL)
+    explicit group(const lane &on, lw_priority priority = LW_NORMAL)
         : group_ref(lw_group_new(on.get(), priority))
     {
         if (!on.get() || priority < LW_IDLE || priority > LW_CRITICAL)
@@ -66,14 +72,11 @@ public:
     group &operator=(const group &) = delete;
 
     /* A group that is left open, as by an exception, is cancelled. Its members may be borrowing
-     * from the scope, so this waits for them wherever lw_await may. */
+     * from the scope, so this waits for those that are running. */
     ~group()
     {
-        if (is_closed_)
-            return;
-        cancel();
-        later<void> ending = close();
-        [[maybe_unused]] lw_status waited = lw_await(ending.get(), LW_FOREVER, nullptr);
+        if (!is_closed_)
+            lw_group_abandon(get());
     }
 
     group_ref ref() const noexcept

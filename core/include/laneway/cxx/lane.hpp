@@ -34,14 +34,38 @@ struct time_point {
     uint64_t ns;
 };
 
-/* Names a lane or a strand, and owns nothing. */
+/* Names a lane, or keeps a strand alive. Copy it freely. */
 class lane
 {
 public:
     constexpr lane() noexcept = default;
 
-    constexpr explicit lane(lw_lane *raw) noexcept : raw_(raw)
+    /* The caller keeps its own handle of a strand. */
+    explicit lane(lw_lane *raw) noexcept : lane(raw, lw_strand_ref(raw))
     {
+    }
+
+    lane(const lane &other) noexcept
+        : lane(other.get(), other.word_ & is_strand && lw_strand_ref(other.get()))
+    {
+    }
+
+    lane(lane &&other) noexcept : word_(other.word_)
+    {
+        if (word_ & is_strand)
+            other.word_ = 0;
+    }
+
+    lane &operator=(lane other) noexcept
+    {
+        std::swap(word_, other.word_);
+        return *this;
+    }
+
+    ~lane()
+    {
+        if (word_ & is_strand)
+            lw_strand_close(get());
     }
 
     /* A refusal is a status and no exception, and fn is then destroyed. If fn throws, that is
@@ -52,14 +76,14 @@ public:
         using store = detail::stored<F>;
         void *arg = store::make(std::forward<F>(fn));
         return detail::free_unless_taken<store>(
-            lw_post(raw_, priority, detail::run<store>, arg, store::free), arg);
+            lw_post(get(), priority, detail::run<store>, arg, store::free), arg);
     }
 
     template <class F, class T = detail::call_result<void, F>>
     later<T> submit(F &&fn, lw_priority priority = LW_NORMAL) const
     {
         using store = detail::stored<F>;
-        return later<T>(lw_submit(raw_, priority, detail::task<store>,
+        return later<T>(lw_submit(get(), priority, detail::task<store>,
                                   store::make(std::forward<F>(fn)), store::free));
     }
 
@@ -72,7 +96,7 @@ public:
         void *arg = store::make(std::forward<F>(fn));
         lw_later *made = nullptr;
         lw_status status =
-            lw_try_submit(raw_, priority, detail::task<store>, arg, store::free, &made);
+            lw_try_submit(get(), priority, detail::task<store>, arg, store::free, &made);
         if (status == LW_OK)
             out = later<detail::call_result<void, F>>(made);
         return detail::free_unless_taken<store>(status, arg);
@@ -82,7 +106,7 @@ public:
     later<T> after(duration delay, F &&fn, lw_priority priority = LW_NORMAL) const
     {
         using store = detail::stored<F>;
-        return later<T>(lw_after(raw_, priority, delay.ns, detail::task<store>,
+        return later<T>(lw_after(get(), priority, delay.ns, detail::task<store>,
                                  store::make(std::forward<F>(fn)), store::free));
     }
 
@@ -90,7 +114,7 @@ public:
     later<T> at(time_point time, F &&fn, lw_priority priority = LW_NORMAL) const
     {
         using store = detail::stored<F>;
-        return later<T>(lw_at(raw_, priority, time.ns, detail::task<store>,
+        return later<T>(lw_at(get(), priority, time.ns, detail::task<store>,
                               store::make(std::forward<F>(fn)), store::free));
     }
 
@@ -99,7 +123,7 @@ public:
     later<T> every(duration period, F &&fn, lw_priority priority = LW_NORMAL) const
     {
         using store = detail::stored<F, false>;
-        return later<T>(lw_every(raw_, priority, period.ns, detail::run<store>,
+        return later<T>(lw_every(get(), priority, period.ns, detail::run<store>,
                                  store::make(std::forward<F>(fn)), store::free));
     }
 
@@ -112,50 +136,46 @@ public:
 
     const char *name() const noexcept
     {
-        return lw_lane_name(raw_);
+        return lw_lane_name(get());
     }
 
     lw_lane *get() const noexcept
     {
-        return raw_;
+        return reinterpret_cast<lw_lane *>(word_ & ~is_strand);
     }
 
 protected:
-    lw_lane *raw_ = nullptr;
+    lane(lw_lane *raw, bool owns_handle) noexcept
+        : word_(reinterpret_cast<uintptr_t>(raw) | (owns_handle ? is_strand : 0))
+    {
+    }
+
+private:
+    /* Kept here, so that a lane may be copied or destroyed after its runtime has closed. */
+    static constexpr uintptr_t is_strand = 1;
+
+    uintptr_t word_ = 0;
 };
 
 /* For a stage or callback that runs wherever its source settles. */
-inline constexpr lane no_lane;
+inline const lane no_lane;
 
-/* Owns a strand's handle. Its work goes on after the destructor. */
+/* Makes a strand, which lasts as long as any lane that names it, and then until its work is done.
+ */
 class strand : public lane
 {
 public:
-    explicit strand(lane parent, unsigned width = 1) : lane(lw_strand_new(parent.get(), width))
+    explicit strand(const lane &parent, unsigned width = 1)
+        : lane(lw_strand_new(parent.get(), width), true)
     {
         if (!parent.get() || !width)
             throw error(LW_INVALID, "a strand needs a parent, and a width of at least 1");
-        detail::allocated(raw_);
-    }
-
-    strand(strand &&other) noexcept : lane(std::exchange(other.raw_, nullptr))
-    {
-    }
-
-    strand &operator=(strand other) noexcept
-    {
-        std::swap(raw_, other.raw_);
-        return *this;
-    }
-
-    ~strand()
-    {
-        lw_strand_close(raw_);
+        detail::allocated(get());
     }
 
     void set_capacity(size_t capacity) const
     {
-        detail::check(lw_strand_set_capacity(raw_, capacity));
+        detail::check(lw_strand_set_capacity(get(), capacity));
     }
 };
 

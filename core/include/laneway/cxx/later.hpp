@@ -7,6 +7,7 @@
 
 #include <laneway/cxx/lane.hpp>
 
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -28,18 +29,21 @@ public:
     {
     }
 
-    later_ref(later_ref &&other) noexcept : raw_(other.release())
+    later_ref(later_ref &&other) noexcept
+        : raw_(std::exchange(other.raw_, nullptr)), held_(std::exchange(other.held_, nullptr))
     {
     }
 
     later_ref &operator=(later_ref other) noexcept
     {
         std::swap(raw_, other.raw_);
+        std::swap(held_, other.held_);
         return *this;
     }
 
     ~later_ref()
     {
+        end_hold(LW_HELD_DROPPED);
         if (raw_)
             lw_unref(raw_);
     }
@@ -84,16 +88,37 @@ public:
     /* Gives the reference to the caller. */
     lw_later *release() noexcept
     {
+        end_hold(LW_HELD_CONSUMED);
         return std::exchange(raw_, nullptr);
     }
 
 protected:
+    /* If a coroutine is making this handle, the Later's work may be borrowing from its frame. */
+    void hold() noexcept
+    {
+        held_ = lw_coroutine_hold(raw_);
+    }
+
+    void end_hold(lw_held_ending how) noexcept
+    {
+        if (held_)
+            lw_held_end(std::exchange(held_, nullptr), raw_, how);
+    }
+
     lw_result wait() const
     {
         lw_result settled;
-        detail::check(lw_await_until(raw_, LW_FOREVER, &settled),
-                      raw_ ? nullptr : "the later is empty, or has been consumed");
+        lw_status status = lw_await_until(raw_, LW_FOREVER, &settled);
+        if (status != LW_MAIN_THREAD_BLOCKED || !lw_poll(raw_, &settled))
+            detail::check(status, raw_ ? nullptr : "the later is empty, or has been consumed");
         return settled;
+    }
+
+    template <class T>
+    std::optional<result<T>> poll_as() const
+    {
+        lw_result settled;
+        return lw_poll(raw_, &settled) ? std::optional(result<T>(settled)) : std::nullopt;
     }
 
 private:
@@ -105,6 +130,7 @@ private:
     }
 
     lw_later *raw_ = nullptr;
+    lw_held *held_ = nullptr;
 };
 
 template <class T>
@@ -122,6 +148,7 @@ public:
     /* Takes over a reference. From C, only a later<void> or a later<U *> can be made. */
     explicit later(lw_later *raw) noexcept : later_ref(raw)
     {
+        hold();
     }
 
     later(later &&) noexcept = default;
@@ -144,47 +171,36 @@ public:
 
     /* fn(value) gives the next value. */
     template <class F, class U = detail::call_result<T, F>>
-    later<U> map(lane on, F &&fn)
+    later<U> map(const lane &on, F &&fn)
     {
         using store = detail::stored<F>;
-        lw_map_fn call = [](void *value, void *arg) {
-            return detail::result_of([&] { return detail::call_with<T>(*store(arg), value); });
-        };
+        lw_map_fn call = detail::map_value<store, T>;
         return attach<later<U>, store>(lw_map, on, call, std::forward<F>(fn));
     }
 
     /* fn(value) gives a later to follow, whose work may borrow fn's captures. */
     template <class F, class Inner = detail::call_result<T, F>>
-    later<typename Inner::value_type> flat_map(lane on, F &&fn)
+    later<typename Inner::value_type> flat_map(const lane &on, F &&fn)
     {
         using function = std::decay_t<F>;
         using store =
             detail::stored<F, detail::fits_word<function> &&
                                   (std::is_empty_v<function> || std::is_pointer_v<function>)>;
-        lw_flat_map_fn call = [](void *value, void *arg) -> lw_later * {
-            try {
-                return detail::call_with<T>(*store(arg), value).release();
-            } catch (...) {
-                return lw_settled(detail::caught());
-            }
-        };
+        lw_flat_map_fn call = detail::flat_map_value<store, T>;
         return attach<Inner, store>(lw_flat_map, on, call, std::forward<F>(fn));
     }
 
     /* fn(lw::outcome) gives a value in place of a failure, or throws. */
     template <class F>
-    later recover(lane on, F &&fn)
+    later recover(const lane &on, F &&fn)
     {
         using store = detail::stored<F>;
-        lw_recover_fn call = [](lw_result failure, void *arg) {
-            return detail::result_of(
-                [&]() -> std::remove_const_t<T> { return (*store(arg))(outcome(failure)); });
-        };
+        lw_recover_fn call = detail::recover_failure<store, T>;
         return attach<later, store>(lw_recover, on, call, std::forward<F>(fn));
     }
 
     template <class F>
-    later on_cancel(lane on, F &&fn)
+    later on_cancel(const lane &on, F &&fn)
     {
         using store = detail::stored<F>;
         return attach<later, store>(lw_on_cancel, on, detail::run<store>, std::forward<F>(fn));
@@ -212,17 +228,16 @@ public:
 
     shared_later<std::remove_const_t<T>> share() noexcept
     {
+        end_hold(LW_HELD_SHARED);
         return shared_later<std::remove_const_t<T>>(release());
     }
 
     /* Ends the chain with fn(lw::result<T>). If fn throws, that is logged. */
     template <class F>
-    void finally(lane on, F &&fn)
+    void finally(const lane &on, F &&fn)
     {
         using store = detail::stored<F>;
-        lw_done_fn call = [](lw_result settled, void *arg) {
-            detail::run_unobserved([&] { return (*store(arg))(result<T>(settled)); });
-        };
+        lw_done_fn call = detail::end_chain<store, T>;
         attach<void, store>(lw_finally, on, call, std::forward<F>(fn));
     }
 
@@ -232,8 +247,8 @@ public:
         lw_unref(release());
     }
 
-    /* Waits, and gives the value or throws the failure. Where lw_await refuses to wait, it throws
-     * lw::error and consumes nothing. */
+    /* Waits, and gives the value or throws the failure. If it would have to wait where lw_await
+     * refuses to, it throws lw::error and consumes nothing. */
     std::remove_const_t<T> await()
     {
         result<T> settled(wait());
@@ -241,8 +256,16 @@ public:
         return settled.value();
     }
 
+    /* Its result, which this handle lends, if it has settled. */
+    std::optional<result<const T>> poll() const &
+    {
+        return poll_as<const T>();
+    }
+
+    void poll() const && = delete;
+
     /* For a coroutine, whose Later is made after its handle. */
-    explicit later(later_ref *&place) noexcept
+    explicit later(later *&place) noexcept
     {
         place = this;
     }
@@ -250,7 +273,7 @@ public:
 private:
     /* The function is stored first, since that may throw. */
     template <class Made, class Store, class Attach, class Call, class F>
-    Made attach(Attach c_call, lane on, Call call, F &&fn)
+    Made attach(Attach c_call, const lane &on, Call call, F &&fn)
     {
         void *arg = Store::make(std::forward<F>(fn));
         return Made(c_call(release(), on.get(), call, arg, Store::free));
@@ -275,6 +298,13 @@ public:
     {
         return result<const T>(wait()).value();
     }
+
+    std::optional<result<const T>> poll() const &
+    {
+        return poll_as<const T>();
+    }
+
+    void poll() const && = delete;
 };
 
 later<void> lane::after(duration delay) const
@@ -284,12 +314,12 @@ later<void> lane::after(duration delay) const
 
 later<void> lane::idle() const
 {
-    return later<void>(lw_lane_idle(raw_));
+    return later<void>(lw_lane_idle(get()));
 }
 
 later<void> lane::has_room() const
 {
-    return later<void>(lw_lane_has_room(raw_));
+    return later<void>(lw_lane_has_room(get()));
 }
 
 /* Laters that have already settled */
@@ -305,10 +335,27 @@ later<std::decay_t<T>> settled(T &&value)
     return later<std::decay_t<T>>(lw_settled(detail::success(std::forward<T>(value))));
 }
 
+template <class T = void>
+later<T> failed(const std::exception_ptr &exception)
+{
+    return later<T>(lw_settled(detail::failure(exception)));
+}
+
+/* The exception that is being handled keeps its whole type, though it was caught as a base. */
 template <class T = void, class Exception>
 later<T> failed(const Exception &exception)
 {
-    return later<T>(lw_settled(detail::result_of([&] { throw Exception(exception); })));
+    return later<T>(lw_settled(detail::result_of([&] {
+        try {
+            if (std::exception_ptr handled = std::current_exception())
+                std::rethrow_exception(handled);
+        } catch (const Exception &handled) {
+            if (std::addressof(handled) == std::addressof(exception))
+                throw;
+        } catch (...) {
+        }
+        throw Exception(exception);
+    })));
 }
 
 /* Gathers */
@@ -326,11 +373,20 @@ lw_later *gather(lw_later *(*c_call)(lw_later *const *, size_t), std::vector<lat
     return c_call(raw.data(), raw.size());
 }
 
-template <class... T, size_t... Index>
-std::tuple<std::remove_const_t<T>...> values_of(const lw_result *items,
-                                                std::index_sequence<Index...>)
+template <class T>
+auto tuple_of(lw_result item)
 {
-    return {result<T>(items[Index]).value()...};
+    if constexpr (std::is_void_v<T>)
+        return std::tuple<>();
+    else
+        return std::tuple<std::remove_const_t<T>>(result<T>(item).value());
+}
+
+template <class... T, size_t... Index>
+auto values_of([[maybe_unused]] const lw_result *items, std::index_sequence<Index...>)
+{
+    if constexpr (!(std::is_void_v<T> && ...))
+        return std::tuple_cat(tuple_of<T>(items[Index])...);
 }
 
 } // namespace detail
@@ -351,7 +407,7 @@ auto all(std::vector<later<T>> sources)
     });
 }
 
-/* Gives a std::tuple of the values, none of which may be void. */
+/* Gives a std::tuple of the values that are not void, or nothing if all are. */
 template <class... T>
 auto all(later<T>... sources)
 {

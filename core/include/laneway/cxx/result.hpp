@@ -4,10 +4,10 @@
 
 #include <laneway/laneway.h>
 
-#include <climits>
 #include <cstddef>
 #include <cstring>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <new>
 #include <stdexcept>
@@ -37,7 +37,7 @@ private:
 };
 
 /* The code of a failure that is any exception but lw::error and std::bad_alloc. */
-inline constexpr int exception_code = INT_MAX;
+inline constexpr int exception_code = LW_EXCEPTION;
 
 namespace detail
 {
@@ -210,6 +210,15 @@ lw_result result_of(F &&fn)
     }
 }
 
+inline lw_result failure(const std::exception_ptr &exception)
+{
+    return result_of([&] {
+        if (!exception)
+            throw error(LW_INVALID, "the exception_ptr is null");
+        std::rethrow_exception(exception);
+    });
+}
+
 /* For work that has no Later. An exception is logged, as a failure that nobody observed. */
 template <class F>
 void run_unobserved(F &&fn)
@@ -221,6 +230,9 @@ void run_unobserved(F &&fn)
         lw_unref(lw_settled(caught()));
     }
 }
+
+/* Each function that C calls has the Store of the user's function as its first template argument.
+ * Traces and commands show that in place of the whole name. */
 
 template <class Store>
 void run(void *fn)
@@ -254,14 +266,30 @@ auto call_with(F &fn, [[maybe_unused]] void *value)
         Store store(value);
         T &object = *store;
         if constexpr (std::is_invocable_v<F &, T &&>)
-            return fn(std::move(object));
+            return std::invoke(fn, std::move(object));
         else
-            return fn(object);
+            return std::invoke(fn, object);
     }
 }
 
 template <class T, class F>
 using call_result = decltype(call_with<T>(std::declval<std::decay_t<F> &>(), nullptr));
+
+template <class Store, class T>
+lw_result map_value(void *value, void *fn)
+{
+    return result_of([&] { return call_with<T>(*Store(fn), value); });
+}
+
+template <class Store, class T>
+lw_later *flat_map_value(void *value, void *fn)
+{
+    try {
+        return call_with<T>(*Store(fn), value).release();
+    } catch (...) {
+        return lw_settled(caught());
+    }
+}
 
 } // namespace detail
 
@@ -323,6 +351,23 @@ public:
             return static_cast<T &&>(*detail::stored<T>(get().value));
     }
 };
+
+namespace detail
+{
+
+template <class Store, class T>
+lw_result recover_failure(lw_result failure, void *fn)
+{
+    return result_of([&]() -> std::remove_const_t<T> { return (*Store(fn))(outcome(failure)); });
+}
+
+template <class Store, class T>
+void end_chain(lw_result settled, void *fn)
+{
+    run_unobserved([&] { return (*Store(fn))(result<T>(settled)); });
+}
+
+} // namespace detail
 
 } // namespace lw
 

@@ -4,7 +4,9 @@
 
 #include <laneway/cxx/later.hpp>
 
+#include <algorithm>
 #include <string>
+#include <thread>
 
 namespace lw
 {
@@ -50,7 +52,22 @@ private:
     detail::owner<lw_config, lw_config_free> raw_;
 };
 
-/* The destructor is lw_close, so declare a runtime after whatever its tasks borrow. */
+namespace detail
+{
+
+/* A task that is still running may be borrowing from the scope, so this outwaits it. Each try logs
+ * the stall, hence the pauses. */
+inline void close_runtime(lw_runtime *runtime)
+{
+    using std::chrono::milliseconds;
+    for (milliseconds pause(10); lw_close(runtime) == LW_TIMED_OUT;
+         pause = std::min(2 * pause, milliseconds(2000)))
+        std::this_thread::sleep_for(pause);
+}
+
+} // namespace detail
+
+/* The destructor waits for every task, so declare a runtime after whatever its tasks borrow. */
 class runtime
 {
 public:
@@ -127,7 +144,7 @@ private:
         detail::check(lw_reload(get(), settings, &why), why.message);
     }
 
-    detail::owner<lw_runtime, lw_close> raw_;
+    detail::owner<lw_runtime, detail::close_runtime> raw_;
 };
 
 namespace detail
@@ -169,11 +186,7 @@ public:
 
     bool set_exception(const std::exception_ptr &exception)
     {
-        return settle(detail::result_of([&] {
-            if (!exception)
-                throw error(LW_INVALID, "the exception_ptr is null");
-            std::rethrow_exception(exception);
-        }));
+        return settle(detail::failure(exception));
     }
 
 private:
