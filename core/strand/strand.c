@@ -507,6 +507,7 @@ lw_lane *lw_strand_ref(lw_lane *lane)
     if (!lane || !lw_lane_strand(lane))
         return NULL;
     ref_strand(lane);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): adding a reference frees nothing */
     return lane;
 }
 

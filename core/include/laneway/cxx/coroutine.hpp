@@ -238,6 +238,7 @@ public:
 
     awaiter<void> await_transform(const lane &to)
     {
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it sees no promise being made */
         return resume_on(to, this->step.priority);
     }
 
