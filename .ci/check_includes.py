@@ -30,7 +30,7 @@ INTERFACES = {
     "config": {"config", "spelling"},
     "scatter": {"pool"},
     "lane": {"configure", "domain", "inspect", "items", "job", "lane", "observe", "profile",
-             "roster", "task", "worker"},
+             "roster", "slice", "task", "worker"},
     "later": {"later", "scope"},
     "guard": {"guard"},
     "runtime": {"runtime"},

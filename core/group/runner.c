@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-/* Where two groups share a worker, a turn is this many members: changing over takes a lock. */
+/* Where two groups share a worker, the least turn: changing over takes a lock. */
 enum { MEMBERS_IN_A_TURN = 64 };
 
 static const struct lw_task_kind runner_kind;
@@ -72,10 +72,20 @@ static struct lw_runner *find_idle_runner(lw_group *group)
     return made;
 }
 
-static void send_to_lane(struct lw_runner *runner, struct lw_worklist *list)
+static void send_to_lane(struct lw_runner *runner, bool goes_ahead, struct lw_worklist *list)
 {
+    runner->goes_ahead = goes_ahead;
     lw_fetch_add(&runner->group->waiting, 1, LW_RELAXED);
     lw_task_enter(&runner->task, list);
+}
+
+/* Only a member that has had its turn on the lane passes that on, or other threads could keep the
+ * queue from ever moving. */
+static bool new_runner_goes_ahead(lw_group *group)
+{
+    lw_lane *here = lw_this_thread.role.lane;
+    return here && lw_lane_root(here) == lw_lane_root(lw_group_task(group)->lane) &&
+           !lw_load(&group->head_start.is_spent, LW_RELAXED);
 }
 
 static void activate_runner(lw_group *group, struct lw_worklist *list)
@@ -91,7 +101,7 @@ static void activate_runner(lw_group *group, struct lw_worklist *list)
     if (!runner)
         return;
     lw_scope_enter(&group->scope);
-    send_to_lane(runner, list);
+    send_to_lane(runner, new_runner_goes_ahead(group), list);
 }
 
 __attribute__((noinline)) static void call_for_help(lw_group *group)
@@ -261,7 +271,15 @@ static bool must_give_way(struct lw_runner *runner, struct turn *turn)
     if (rivals == LW_NO_RIVALS && !lw_lane_strand(runner->task.lane))
         return false;
     lw_lookout_unmark(&turn->lookout);
-    return turn->members && (rivals >= LW_QUEUED_RIVALS || turn->members == MEMBERS_IN_A_TURN);
+    bool has_time = lw_slice_has_time(&runner->slice, &runner->group->head_start, runner->worker,
+                                      !turn->members && rivals >= LW_QUEUED_RIVALS);
+    if (!turn->members)
+        return false;
+    if (rivals == LW_URGENT_RIVALS) {
+        runner->slice.is_interrupted = has_time;
+        return true;
+    }
+    return !has_time && (rivals == LW_QUEUED_RIVALS || turn->members == MEMBERS_IN_A_TURN);
 }
 
 /* False when the turn is over. It has no worker only once the group has failed. */
@@ -313,13 +331,18 @@ static lw_result call_runner(struct lw_task *task, lw_worker *worker)
         call_for_help(group);
     __attribute__((cleanup(lw_group_call_end))) struct lw_group_call call;
     lw_group_call_begin(&call, group);
+    if (runner->slice.ends)
+        lw_slice_resume(&runner->slice, worker);
     run_members(runner, worker);
+    if (runner->slice.ends)
+        lw_slice_pause(&runner->slice, &group->head_start);
     return lw_ok(NULL, NULL);
 }
 
 static void retire_runner(struct lw_runner *runner, struct lw_worklist *list)
 {
     lw_group *group = runner->group;
+    runner->slice = (struct lw_slice){0};
     lw_lock_latch(&group->latch, LW_RANK_LEAF);
     runner->is_active = false;
     /* Seq_cst: pairs with lw_group_spawn(); it sees us gone, or we see its member. */
@@ -339,7 +362,7 @@ static void finish_runner(struct lw_task *task, lw_result result, struct lw_work
     /* If a reload has cut the lane's threads, a runner too many leaves its members to the rest. */
     if (members_to_run(runner->group) &&
         lw_load(&runner->group->active, LW_RELAXED) <= most_runners(runner->group))
-        send_to_lane(runner, list);
+        send_to_lane(runner, runner->slice.is_interrupted, list);
     else
         retire_runner(runner, list);
 }
@@ -364,10 +387,16 @@ static struct lw_task *group_of_runner(struct lw_task *task)
 
 static bool runner_goes_first(struct lw_task *task)
 {
-    return lw_group_inbox_is_full(runner_of(task)->group);
+    return runner_of(task)->slice.is_interrupted || lw_group_inbox_is_full(runner_of(task)->group);
+}
+
+static bool runner_keeps_turn(struct lw_task *task)
+{
+    return runner_of(task)->goes_ahead;
 }
 
 static const struct lw_task_kind runner_kind = {.goes_first = runner_goes_first,
+                                                .keeps_turn = runner_keeps_turn,
                                                 .call = call_runner,
                                                 .finish = finish_runner,
                                                 .drop = drop_runner,

@@ -4,8 +4,8 @@
  * A member from outside is an ordinary task of the lane. What members post goes on deques, and is
  * run by runners: guests of the lane, at most one for each of its workers. A runner takes the
  * newest of its own members, or else the oldest of anybody's, and gives its worker up between two
- * of them whenever other work wants it. A deque that is not empty always has an active runner to
- * come. */
+ * of them: at once for more urgent work, and for its equals when its slice of time is over. A deque
+ * that is not empty always has an active runner to come. */
 #ifndef LW_GROUP_STATE_H
 #define LW_GROUP_STATE_H
 
@@ -13,6 +13,7 @@
 #include "group/deque.h"
 #include "lane/items.h"
 #include "lane/observe.h"
+#include "lane/slice.h"
 #include "later/scope.h"
 
 #include <laneway/group.h>
@@ -21,13 +22,15 @@ struct lw_runner {
     struct lw_task task;
     lw_group *group;
     LW_ATOMIC(struct lw_runner *) next;
-    bool is_active; /* under the group's latch */
+    bool is_active;  /* under the group's latch */
+    bool goes_ahead; /* of its equals, when it next enters the lane */
     /* While it runs. */
     const struct lw_thread *thread;
     lw_worker *worker;
 
     char apart[LW_CACHE_LINE]; /* from what other runners read with each member */
     struct lw_deque deque;
+    struct lw_slice slice;
     char apart_again[LW_CACHE_LINE];
 };
 
@@ -40,6 +43,7 @@ struct lw_group {
     LW_ATOMIC(size_t) unstopped; /* Laters that were added */
 
     struct lw_latch latch;
+    struct lw_head_start head_start;
     struct lw_dlist added;
     struct lw_deque inbox; /* for members that no runner is running; pushed under the latch */
     struct lw_runner first_runner; /* so that one can always be had */

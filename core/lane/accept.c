@@ -14,6 +14,7 @@ bool lw_lane_add_waiting(lw_lane *lane, struct lw_task *task)
 {
     if (task->lane == lane)
         lw_task_stamp_arrival(task);
+    (void)lw_lane_use_level(lane, task->level); /* for lw_worker_rivals() */
     bool listed = lw_task_list(task, &lane->waiting[task->level], LW_ON_WAITING_LIST);
     lane->waiting_count += listed;
     return listed;
@@ -69,6 +70,17 @@ static lw_status refusal_of(const lw_lane *lane, const struct lw_task *task)
     }
 }
 
+static bool keeps_turn(struct lw_task *task)
+{
+    return lw_unlikely(task->kind->keeps_turn) && task->kind->keeps_turn(task);
+}
+
+/* More urgent work on the waiting list gets room only when a worker takes from a FIFO. */
+static bool may_go_to_front(lw_lane *lane, struct lw_task *task)
+{
+    return keeps_turn(task) && (!lane->waiting_count || first_waiting(lane)->level <= task->level);
+}
+
 /* Lists the task, unless it is refused or *admitted. Listing it needlessly would make a lane with
  * room look full to new work for a moment. */
 static lw_status admit_or_list(lw_lane *lane, struct lw_task *task, bool *admitted,
@@ -79,6 +91,10 @@ static lw_status admit_or_list(lw_lane *lane, struct lw_task *task, bool *admitt
     if (status != LW_OK) {
         if (task->kind->is_callback ? lane->is_main : status == LW_CANCELLED)
             lw_count_cut_off(lane->head.domain, task);
+    } else if (may_go_to_front(lane, task)) {
+        lw_task_stamp_arrival(task);
+        if (!lw_aside_add(lane, task, LW_ON_DISPLACED_LIST))
+            status = LW_CANCELLED;
     } else if (lw_task_is_weightless(task)) {
         lw_task_stamp_arrival(task);
         if (!lw_aside_add(lane, task, task->kind->is_guest ? LW_ON_GUEST_LIST : LW_ON_REFUSAL_LIST))
@@ -99,9 +115,9 @@ static lw_status enter_root(lw_lane *lane, struct lw_task *task, struct lw_workl
     if (lw_unlikely(!lw_load(&lane->has_had_accepted_work, LW_RELAXED)))
         lw_store(&lane->has_had_accepted_work, true, LW_RELAXED);
     uint64_t ticket;
-    bool admitted =
-        !lw_task_is_weightless(task) && lw_admit(&lane->admission, 1, LW_ACCEPTED_WORK,
-                                                 LW_ADMIT_LOCKED | LW_ADMIT_WAITING, &ticket);
+    bool admitted = !lw_task_is_weightless(task) && !keeps_turn(task) &&
+                    lw_admit(&lane->admission, 1, LW_ACCEPTED_WORK,
+                             LW_ADMIT_LOCKED | LW_ADMIT_WAITING, &ticket);
     if (lw_likely(admitted)) {
         lw_count_admitted(lane, task);
     } else {

@@ -31,7 +31,7 @@ static inline bool lw_lane_is_main(const lw_lane *lane)
 bool lw_lane_is_configured(lw_lane *lane);
 bool lw_lane_has_work(lw_lane *lane);
 int64_t lw_lane_depth(lw_lane *lane);
-/* Is at most one queued, and none set aside? */
+/* Is at most one queued, and none waiting or set aside? */
 bool lw_lane_has_only_one_task(lw_lane *lane);
 /* Its capacity, less its depth and the pressure on it. */
 int64_t lw_lane_free_room(lw_lane *lane);

@@ -27,7 +27,9 @@ static inline uint64_t record_run_time(lw_worker *worker, uint64_t weight, uint6
 static void record_times(lw_worker *worker, uint64_t ended)
 {
     uint64_t weight = lw_entry_weight(&worker->entry);
-    worker->last_wait = lw_entry_age(&worker->entry, record_run_time(worker, weight, ended));
+    uint64_t started = record_run_time(worker, weight, ended);
+    worker->last_run = ended > started ? ended - started : 0;
+    worker->last_wait = lw_entry_age(&worker->entry, started);
     lw_count_alone(&worker->wait_times[lw_histogram_bucket(worker->last_wait)], weight);
 }
 

@@ -118,6 +118,7 @@ int64_t lw_lane_depth(lw_lane *lane)
 bool lw_lane_has_only_one_task(lw_lane *lane)
 {
     return lw_admission_occupancy(&lane->admission) <= 1 &&
+           !(lw_load(&lane->admission.admitted, LW_RELAXED) & LW_ADMIT_WAITING) &&
            !lw_load(&lane->aside.count, LW_RELAXED);
 }
 
@@ -195,7 +196,7 @@ enum lw_rivals lw_worker_rivals(lw_worker *worker, int level, unsigned own_guest
     uint32_t queued = (flags & LW_TAKE_LEVELS) >> level;
     bool is_waited_on = lw_load(&lane->admission.admitted, LW_RELAXED) & LW_ADMIT_WAITING;
     if (is_waited_on || (queued && lw_admission_occupancy(&lane->admission)))
-        return queued > 1 || is_waited_on ? LW_URGENT_RIVALS : LW_QUEUED_RIVALS;
+        return queued > 1 ? LW_URGENT_RIVALS : LW_QUEUED_RIVALS;
     return aside && lw_load(&lane->aside.count, LW_RELAXED) > own_guests ? LW_GUEST_RIVALS
                                                                          : LW_NO_RIVALS;
 }

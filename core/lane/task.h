@@ -106,6 +106,8 @@ struct lw_task_kind {
     enum lw_readiness (*readiness)(struct lw_task *);
     /* Should it go ahead of those that wait in a strand? */
     bool (*goes_first)(struct lw_task *);
+    /* Should it go ahead of its equals in the lane, as it enters? It then takes no room. */
+    bool (*keeps_turn)(struct lw_task *);
 
     /* Runs users' code. worker is NULL unless a lane's own thread is running it. */
     lw_result (*call)(struct lw_task *, lw_worker *worker);

@@ -54,6 +54,7 @@ struct lw_worker {
     bool discards;           /* shutdown has given up on the entry */
     struct lw_worklist left; /* by the take, for the run */
     uint64_t last_wait;      /* of a timed task, in cycles */
+    uint64_t last_run;       /* of the same task */
     double ns_per_cycle;     /* 0 until it is needed */
     uint64_t drain_until;    /* the main lane's; 0 on any other */
 

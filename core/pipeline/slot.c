@@ -296,7 +296,7 @@ struct stint {
     struct lw_lookout lookout;
     lw_lane *calm_lane; /* its own, while the lookout stands for an answer of "stay" */
     bool is_counting;   /* a step that the lane does not count is under way */
-    bool is_timed;
+    bool is_timed, has_asked;
     struct lw_worklist list;
 };
 
@@ -400,8 +400,14 @@ __attribute__((noinline)) static bool ask_to_stay(struct stint *stint, lw_lane *
     bool is_calm = rivals == LW_NO_RIVALS ||
                    (rivals == LW_QUEUED_RIVALS && is_only_rival_the_scout(slot->pipeline, lane));
     stint->calm_lane = is_calm ? lane : NULL;
-    /* An item goes on ahead of its equals, but a new one takes its turn. */
-    return is_calm || (!is_new_item && rivals < LW_URGENT_RIVALS);
+    bool is_first = !stint->has_asked;
+    stint->has_asked = true;
+    if (is_calm)
+        return true;
+    bool has_time =
+        lw_slice_has_time(&slot->slice, &slot->pipeline->head_start, stint->worker, is_first);
+    slot->slice.is_interrupted = has_time && rivals == LW_URGENT_RIVALS;
+    return rivals < LW_URGENT_RIVALS && (has_time || !is_new_item);
 }
 
 static inline bool may_stay_for(struct stint *stint, lw_lane *lane, bool is_new_item)
@@ -417,9 +423,13 @@ static inline bool may_stay(struct stint *stint, size_t last_stage)
     if (lw_unlikely(stint->list.steps.first || stint->list.calls.first) ||
         lw_domain_is_forked(stint->domain))
         return false;
-    if (slot->stage == slot->pipeline->stage_count)
-        return may_stay_for(stint, own_task(slot->pipeline)->lane, true) && take_source(slot);
-    return may_go_in(slot) && may_stay_for(stint, lane_ahead(slot), slot->stage == last_stage);
+    if (slot->stage != slot->pipeline->stage_count)
+        return may_go_in(slot) && may_stay_for(stint, lane_ahead(slot), slot->stage == last_stage);
+    if (may_stay_for(stint, own_task(slot->pipeline)->lane, true))
+        return take_source(slot);
+    /* With the source in hand, it comes back itself, and leaves nothing to the scout. */
+    slot->slice.is_interrupted = slot->slice.is_interrupted && take_source(slot);
+    return false;
 }
 
 /* The lane counts the first step, and this the others. */
@@ -459,6 +469,8 @@ static lw_result call_slot(struct lw_task *task, lw_worker *worker)
                                                               .domain = lw_lane_domain(task->lane),
                                                               .context =
                                                                   lw_this_thread.role.context};
+    if (lw_unlikely(slot->slice.ends))
+        lw_slice_resume(&slot->slice, worker);
     slot->is_in_call = true;
     int first_error = LW_OK;
     for (bool is_first = true;; is_first = false) {
@@ -473,12 +485,19 @@ static lw_result call_slot(struct lw_task *task, lw_worker *worker)
         begin_further_step(&stint);
     }
     slot->is_in_call = false;
+    if (lw_unlikely(slot->slice.ends))
+        lw_slice_pause(&slot->slice, &slot->pipeline->head_start);
     return (lw_result){.error = first_error};
 }
 
 static enum lw_readiness slot_readiness(struct lw_task *task)
 {
     return lw_scope_is_over(&slot_of(task)->pipeline->scope) ? LW_UNWANTED : LW_READY;
+}
+
+static bool slot_keeps_turn(struct lw_task *task)
+{
+    return slot_of(task)->slice.is_interrupted;
 }
 
 static void drop_slot(struct lw_task *task, int error, struct lw_worklist *list)
@@ -523,6 +542,7 @@ static bool take_item(struct lw_task *task, lw_result *out)
 }
 
 static const struct lw_task_kind slot_kind = {.readiness = slot_readiness,
+                                              .keeps_turn = slot_keeps_turn,
                                               .call = call_slot,
                                               .finish = finish_slot,
                                               .drop = drop_slot,

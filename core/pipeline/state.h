@@ -5,7 +5,8 @@
  * is on its way there through the lane, so that an idle worker can start the next item; but a slot
  * that is done first may pull again itself. An ordered stage has a gate that lets the next number
  * in, and parks slots that come early; they wait there with no thread. A slot stays on its worker
- * while the next stage is on the same lane and nothing more urgent is queued.
+ * while the next stage is on the same lane and nothing more urgent is queued. It goes on to a new
+ * item ahead of its equals until its slice of time is over.
  *
  * After a failure, slots go on round without calling anything, so that every gate opens in turn.
  * The pipeline settles when the source has ended and the last slot is back. */
@@ -13,6 +14,7 @@
 #define LW_PIPELINE_STATE_H
 
 #include "base/lock.h"
+#include "lane/slice.h"
 #include "later/scope.h"
 
 #include <laneway/pipeline.h>
@@ -28,6 +30,7 @@ struct slot {
     uint64_t number; /* its item's; for the scout, how many had been pulled when it set out */
     void *item;
     lw_free_fn free_item;
+    struct lw_slice slice;
     bool is_scout, is_in_call, owes_scout;
 };
 
@@ -52,6 +55,7 @@ struct pipeline {
     LW_ATOMIC(uint64_t) pulled;
     size_t slots_out, slots_used;
     struct slot *free_slots;
+    struct lw_head_start head_start;
 
     char apart_again[LW_CACHE_LINE];
     struct gate gates[];

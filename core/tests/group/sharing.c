@@ -65,15 +65,37 @@ PAIR_TEST(urgent_work_waits_for_one_member_at_most)
     close_runtime(rig.runtime, LW_OK);
 }
 
+static void free_slowly(void *probe)
+{
+    advance_clock(HOURS(1));
+    probe_free(probe);
+}
+
+static struct probe slow_probes[10];
+
+static lw_result post_slow_probes(void *gate)
+{
+    for (size_t i = 0; i < COUNT_OF(slow_probes); i++)
+        assert_ok(lw_group_post(tree.group, probe_task, &slow_probes[i], free_slowly));
+    return gate_task(gate);
+}
+
+static lw_result post_their_parent(void *gate)
+{
+    return (lw_result){.error = lw_group_post(tree.group, post_slow_probes, gate, NULL)};
+}
+
+/* Each member outlasts a turn. */
 TEST(equal_work_takes_turns_with_a_group_and_lower_work_waits)
 {
     struct rig rig = open_rig(1, 16, LW_REJECT);
     struct gate gate = {0};
-    struct probe probes[10] = {0};
+    struct probe *probes = slow_probes;
     struct probe equal[10] = {0};
     struct probe lower = {0};
-    struct brood brood = {NULL, probes, COUNT_OF(probes), gate_task, &gate};
-    lw_later *later = start_brood(&brood, rig.lane);
+    plant_tree(rig.lane, 0);
+    assert_ok(lw_group_post(tree.group, post_their_parent, &gate, NULL));
+    lw_later *later = lw_group_close(tree.group);
     EVENTUALLY(count_of(&gate.arrived));
     assert_ok(post_probe(rig.lane, LW_LOW, &lower));
     for (size_t i = 0; i < COUNT_OF(equal); i++)
