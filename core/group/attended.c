@@ -43,12 +43,21 @@ static lw_result call_attended(void *arg)
     return lw_ok(NULL, NULL);
 }
 
+static void note_skipped(const struct attended *attended)
+{
+    struct lw_task *own = lw_group_task(attended->group);
+    lw_observe_unmade(own->lane, (union lw_function){.task = attended->member.run}, own->level,
+                      attended->stamp, attended->context, LW_OK);
+}
+
 static void free_attended(void *arg)
 {
     struct attended attended = *(struct attended *)arg;
     lw_block_free(arg, LW_SMALL_BLOCK);
     if (attended.worker)
         lw_worker_show_context(attended.worker, lw_task_context(lw_group_task(attended.group)));
+    else if (attended.stamp)
+        note_skipped(&attended);
     lw_this_thread.role.context = attended.context;
     if (attended.member.free_arg)
         attended.member.free_arg(attended.member.arg);

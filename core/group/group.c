@@ -1,5 +1,6 @@
 /* A group's two ends, and the members that come from outside it. */
 #include "group/state.h"
+#include "lane/observe.h"
 
 #include <limits.h>
 
@@ -95,9 +96,15 @@ static void drop_outsider(struct lw_task *task, int error, struct lw_worklist *l
     lw_worklist_add_call(list, &task->step, finish_unrun_outsider);
 }
 
+static void finish_skipped_outsider(struct lw_step *step, struct lw_worklist *list)
+{
+    lw_observe_cancel(lw_task_of_step(step));
+    finish_outsider(lw_task_of_step(step), (lw_result){.error = LW_CANCELLED}, list);
+}
+
 static bool forget_outsider(struct lw_task *task, struct lw_worklist *list)
 {
-    drop_outsider(task, LW_CANCELLED, list);
+    lw_worklist_add_call(list, &task->step, finish_skipped_outsider);
     return false;
 }
 

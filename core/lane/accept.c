@@ -28,14 +28,6 @@ static struct lw_task *first_waiting(lw_lane *lane)
     return lw_task_of_node(lane->waiting[level].first);
 }
 
-/* For an entry that has room, and whatever stamp it is to have. */
-static void queue_listed(lw_lane *lane, lw_entry entry, int level)
-{
-    lw_lane_count_push(lane, level);
-    lw_lane_push(lane, level, &entry);
-    lw_lane_notify(lane, 1);
-}
-
 void lw_lane_promote(lw_lane *lane, struct lw_worklist *list)
 {
     for (uint64_t ticket; lane->waiting_count;) {
@@ -50,7 +42,7 @@ void lw_lane_promote(lw_lane *lane, struct lw_worklist *list)
             continue;
         }
         lw_burden_lift(lw_task_unlist(task, list), list);
-        queue_listed(lane, entry, task->level);
+        lw_lane_enqueue_stamped(lane, task->level, &entry);
     }
 }
 
@@ -126,18 +118,17 @@ static lw_status enter_root(lw_lane *lane, struct lw_task *task, struct lw_workl
             return status;
     }
     int level = task->level;
-    uint64_t reached_strand = lw_task_strand_stamp(task);
+    lw_entry entry = lw_entry_of_task(task);
+    /* Whether a strand's post is timed was settled when it arrived. */
+    if (task->kind->is_post && task->lane != lane)
+        entry = lw_entry_of_listed(task);
+    else
+        lw_lane_stamp_entry(lane, level, &entry, ticket);
     if (lw_unlikely(!lw_task_move(task, LW_QUEUED))) {
         lw_lane_room_freed(lane, lw_release(&lane->admission), list);
         return LW_CANCELLED;
     }
-    /* Whether a strand's post is timed was settled when it arrived. */
-    if (task->kind->is_post && task->lane != lane) {
-        queue_listed(lane, lw_entry_of_listed(task), level);
-        return LW_OK;
-    }
-    lw_entry entry = lw_entry_of_task(task);
-    lw_lane_enqueue_task(lane, level, &entry, ticket, reached_strand);
+    lw_lane_enqueue_stamped(lane, level, &entry);
     return LW_OK;
 }
 
@@ -163,12 +154,16 @@ lw_status lw_lane_accept(struct lw_task *task, struct lw_worklist *list)
 }
 
 /* For a task that did not get in. */
-static void count_turned_away(struct lw_task *task, struct lw_worklist *list)
+static void count_turned_away(struct lw_task *task, lw_status status, struct lw_worklist *list)
 {
     lw_lane *lane = lw_lane_root(task->lane);
     if (task->kind->is_guest || lw_domain_is_forked(lane->head.domain))
         return;
     bool was_cancelled = task->kind->move && task->kind->is_cancelled(task);
+    if (task->flags & LW_TASK_COUNTED)
+        lw_observe_cancel(task);
+    else
+        lw_observe_turned_away(task, was_cancelled ? LW_OK : status);
     if (was_cancelled)
         lw_count_offered(lane, task);
     lw_count(task->flags & LW_TASK_COUNTED ? &lw_tally_of(lane, lw_task_is_late(task))->cancelled
@@ -180,7 +175,7 @@ lw_status lw_lane_accept_or_count(struct lw_task *task, struct lw_worklist *list
 {
     lw_status status = accept_from(task, 0, list);
     if (lw_unlikely(status != LW_OK))
-        count_turned_away(task, list);
+        count_turned_away(task, status, list);
     return status;
 }
 
@@ -210,7 +205,7 @@ static void enter_from(struct lw_task *task, unsigned nesting, struct lw_worklis
     lw_status status = accept_from(task, nesting, list);
     if (lw_likely(status == LW_OK))
         return;
-    count_turned_away(task, list);
+    count_turned_away(task, status, list);
     task->kind->drop(task, status, list);
 }
 
@@ -267,6 +262,7 @@ static void end_unlisted(struct lw_task *task, struct lw_worklist *list)
     if (!lw_task_has_lane(task))
         return;
     lw_lane *lane = lw_lane_root(task->lane);
+    lw_observe_cancel(task);
     if (!task->kind->is_guest)
         lw_count(&lw_tally_of(lane, lw_task_is_late(task))->cancelled);
     lw_task_leave_lists(task, list);
@@ -332,6 +328,7 @@ void lw_task_withdraw(struct lw_task *task, enum lw_place from, struct lw_workli
     if (task->lane && lw_domain_is_forked(lw_task_domain(task)))
         return;
     if (from == LW_QUEUED) {
+        lw_observe_cancel(task);
         refund_room(lw_lane_root(task->lane), task, list);
         return;
     }

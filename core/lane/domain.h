@@ -84,7 +84,7 @@ struct lw_domain {
     const struct lw_guard *guard;
     LW_ATOMIC(struct lw_recorder *) recorder;
     struct lw_worker_hooks hooks;
-    double ns_per_tick; /* for the task hooks */
+    double ns_per_tick; /* for the task hooks and traces */
     struct lw_opener opener;
     lw_topology *topology; /* loaded by the first configuration that pins */
 

@@ -56,6 +56,7 @@ void lw_entry_cut_off(lw_lane *lane, const lw_entry *entry, struct lw_worklist *
     if (!task || !task->kind->is_guest)
         lw_count(&lw_tally_of(lane, entry_is_late(entry))->cancelled);
     lw_count_cut_off(lane->head.domain, task);
+    lw_observe_loss(lane, entry, LW_EVENT_CANCELLED);
     if (!task) {
         lw_entry_free_arg(lane, entry);
         return;
@@ -95,7 +96,6 @@ static enum find pop_victim(lw_lane *lane, int level, enum sparing sparing, lw_e
             return VICTIM;
         if (is_spared(task, sparing)) {
             lw_lane_lock_out_takers(lane);
-            task->time = victim->word[2];
             if (lw_aside_add(lane, task, LW_ON_DISPLACED_LIST))
                 return ROOM_ONLY;
         } else if (lw_task_move(task, LW_HELD)) {

@@ -58,7 +58,7 @@ bool lw_lane_view_worker(lw_lane *lane, unsigned index, struct lw_worker_view *v
                                         .running = is_running(worker),
                                         .waiting = lw_load(&worker->waits, LW_RELAXED) != 0,
                                         .task_number = tasks_finished(worker)};
-        uintptr_t function = lw_load(&worker->meter.function, LW_RELAXED);
+        uintptr_t function = lw_load(&worker->meter.function, LW_RELAXED) & ~LW_HAS_RETURNED;
         memcpy(&view->function, &function, sizeof function);
         uint64_t started = lw_load(&worker->started, LW_RELAXED);
         int64_t cycles = started ? (int64_t)(lw_ticks() - started) : 0;
@@ -131,7 +131,7 @@ void lw_lane_read_totals(lw_lane *lane, lw_lane_metrics *out)
 
     lw_lane_lock(lane);
     const lw_pool_backend *pool = lw_load(&lane->pool, LW_RELAXED)->backend;
-    out->threads = lane->staffing.threads;
+    out->threads = lane->staffing.threads ? lane->staffing.threads : lane->staffing.stopped;
     out->capacity = (size_t)lw_lane_capacity(lane);
     out->policy = lw_lane_policy(lane);
     out->queue = lane->fifo_set->backend->name;

@@ -195,7 +195,9 @@ void lw_entry_cut_off(lw_lane *lane, const lw_entry *entry, struct lw_worklist *
 
 /* status is LW_OK if the policy drops it. */
 void lw_observe_refusal(const struct lw_offer *offer, lw_status status);
-/* For an entry that was queued or listed, and is evicted or shed. */
+/* For accepted work that never got in. status is LW_OK if it had been cancelled. */
+void lw_observe_turned_away(struct lw_task *task, lw_status status);
+/* For an entry that was queued or listed, and will not run. */
 void lw_observe_loss(lw_lane *lane, const lw_entry *entry, enum lw_event_type type);
 int lw_observed_level(const lw_entry *entry);
 

@@ -10,6 +10,9 @@
 /* One in this many items is timed, once as many have been. */
 enum { LW_ITEM_SAMPLING = 64 };
 
+/* In meter.function, and in no function's address: the worker is between tasks. */
+#define LW_HAS_RETURNED (~(UINTPTR_MAX >> 1))
+
 /* What a worker starts with. It writes these, and anyone may read them. */
 struct lw_meter {
     LW_ATOMIC(uint64_t) items_offered, completed; /* first work only */

@@ -25,6 +25,13 @@ static inline bool lw_lane_is_main(const lw_lane *lane)
     return lw_lane_root(lane) == lw_lane_domain(lane)->main_lane;
 }
 
+/* For a callback whose lane has closed: false if it belongs on the main thread, and this is
+ * another. */
+static inline bool lw_callback_may_run_here(const struct lw_task *task)
+{
+    return !lw_lane_is_main(task->lane) || lw_domain_is_on_main_thread(lw_task_domain(task));
+}
+
 /* These take a lane proper, and no strand. Hold no lock. */
 
 /* False once a reload has left it out. */

@@ -11,6 +11,9 @@ static struct lw_recorder *recorder_of(struct lw_domain *domain)
 
 void lw_domain_set_recorder(struct lw_domain *domain, struct lw_recorder *recorder)
 {
+    /* Without hooks, only those who have seen a recorder read it. */
+    if (domain->ns_per_tick == 0)
+        domain->ns_per_tick = lw_ns_per_tick();
     /* Release: pairs with recorder_of(). Unmodelled: as there. */
     lw_store(&domain->recorder, recorder, LW_RELEASE);
     lw_store(&domain->is_observed, recorder || lw_has_task_hooks(&domain->hooks), LW_RELAXED);
@@ -48,19 +51,42 @@ static inline struct lw_event event_now(lw_lane *lane, uintptr_t function, int l
                              .flags = (uint8_t)flags};
 }
 
+static uint64_t ns_between(const struct lw_domain *domain, uint64_t from, uint64_t to)
+{
+    return (int64_t)(to - from) > 0 ? (uint64_t)((double)(to - from) * domain->ns_per_tick) : 0;
+}
+
+void lw_observe_deadline(struct lw_event *event, struct lw_task *task)
+{
+    uint64_t deadline = lw_load(&task->deadline, LW_RELAXED);
+    if (deadline == LW_FOREVER)
+        return;
+    uint64_t age = ns_between(lw_task_domain(task), event->arrived, lw_ticks());
+    double allowed = (double)age + ((double)deadline - (double)lw_now());
+    event->deadline_ns = allowed > 1 ? (float)allowed : 1;
+}
+
+/* A guest stands for no function, and a callback that its lane drops runs elsewhere if it may. */
+static bool is_no_loss(const struct lw_task *task)
+{
+    return task->kind->is_guest || (task->kind->is_callback && lw_callback_may_run_here(task));
+}
+
 static void note_unrun(lw_lane *lane, const lw_entry *entry, int level, enum lw_event_type type,
                        lw_status status)
 {
     struct lw_recorder *recorder = recorder_of(lane->head.domain);
-    if (!recorder)
-        return;
     struct lw_task *task = lw_entry_task(entry);
+    if (!recorder || (task && is_no_loss(task)))
+        return;
     struct lw_event event =
         event_now(lane, task ? (uintptr_t)task->fn.run : entry->word[0], level,
                   !task || task->flags & LW_TASK_BEGINS_JOB ? LW_EVENT_BEGINS_JOB : 0,
                   lw_entry_is_timed(entry) ? entry->word[2] : 0);
     event.type = (uint8_t)type;
     event.error = status;
+    if (task)
+        lw_observe_deadline(&event, task);
     recorder->note(recorder, &event, task ? lw_task_context(task) : NULL);
 }
 
@@ -77,9 +103,32 @@ void lw_observe_loss(lw_lane *lane, const lw_entry *entry, enum lw_event_type ty
         note_unrun(lane, entry, task ? task->level : lw_observed_level(entry), type, LW_OK);
 }
 
-static uint64_t ns_between(const struct lw_domain *domain, uint64_t from, uint64_t to)
+void lw_observe_cancel(struct lw_task *task)
 {
-    return (int64_t)(to - from) > 0 ? (uint64_t)((double)(to - from) * domain->ns_per_tick) : 0;
+    if (!lw_domain_is_observed(lw_task_domain(task)))
+        return;
+    lw_entry entry = lw_entry_of_listed(task);
+    lw_observe_loss(lw_lane_root(task->lane), &entry, LW_EVENT_CANCELLED);
+}
+
+void lw_observe_turned_away(struct lw_task *task, lw_status status)
+{
+    lw_entry entry = lw_entry_of_task(task);
+    note_unrun(lw_lane_root(task->lane), &entry, task->level,
+               status == LW_OK ? LW_EVENT_CANCELLED : LW_EVENT_REFUSED, status);
+}
+
+void lw_observe_unmade(lw_lane *lane, union lw_function fn, int level, uint64_t stamp,
+                       const lw_context *context, lw_status status)
+{
+    struct lw_recorder *recorder = recorder_of(lw_lane_domain(lane));
+    if (!recorder)
+        return;
+    struct lw_event event =
+        event_now(lane, (uintptr_t)fn.run, level, status == LW_OK ? LW_EVENT_IS_MEMBER : 0, stamp);
+    event.type = status == LW_OK ? LW_EVENT_CANCELLED : LW_EVENT_REFUSED;
+    event.error = status;
+    recorder->note(recorder, &event, context);
 }
 
 static lw_task_info info_of(const struct lw_run *run)

@@ -14,6 +14,7 @@ enum lw_event_type {
     LW_EVENT_REFUSED,
     LW_EVENT_DROPPED,
     LW_EVENT_SHED,
+    LW_EVENT_CANCELLED,
     LW_EVENT_TYPES /* the recorder's own follow */
 };
 
@@ -31,8 +32,11 @@ struct lw_event {
     const lw_lane *lane; /* a lane proper, or NULL */
     int32_t error;
     uint8_t type, level, flags;
+    /* Two floats, so that an event still fits a cache line. */
+    float deadline_ns; /* from its arrival; 0 if it has none */
     /* The recorder's. */
-    uint64_t id, cpu_ns;
+    float cpu_ns;
+    uint64_t id;
 };
 
 /* What a thread had used at some moment. */
@@ -77,5 +81,16 @@ uint64_t lw_observe_arrival(struct lw_domain *domain, int level, bool is_alone);
 void lw_observe_start(struct lw_run *run, lw_lane *lane, union lw_function fn, int level,
                       unsigned flags, uint64_t stamp);
 void lw_observe_end(struct lw_run *run);
+/* Before the end. A timeout is set after the submit, and so perhaps after the start. */
+void lw_observe_deadline(struct lw_event *event, struct lw_task *task);
+
+/* These two do nothing without a trace. Hold no lock. */
+
+/* For a task that was queued or listed, and that the caller has taken over. */
+void lw_observe_cancel(struct lw_task *task);
+/* For a function that has no task: a stage that is refused with status, or else a group's member
+ * that is skipped. */
+void lw_observe_unmade(lw_lane *lane, union lw_function fn, int level, uint64_t stamp,
+                       const lw_context *context, lw_status status);
 
 #endif

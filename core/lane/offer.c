@@ -62,10 +62,10 @@ bool lw_offer_deliver(struct lw_offer *offer, uint64_t ticket)
     struct lw_task *task = lw_entry_task(&offer->entry);
     if (offer->strand && lw_strands_pass(task, 0, offer->list) != LW_PASSED)
         return false;
-    uint64_t reached_strand = task ? lw_task_strand_stamp(task) : 0;
+    lw_lane_stamp_entry(offer->lane, offer->level, &offer->entry, ticket);
     if (task)
         (void)lw_task_move(task, LW_QUEUED); /* nobody has seen it, to cancel it */
-    lw_lane_enqueue_task(offer->lane, offer->level, &offer->entry, ticket, reached_strand);
+    lw_lane_enqueue_stamped(offer->lane, offer->level, &offer->entry);
     return true;
 }
 

@@ -4,6 +4,9 @@
 #include "lane/profile.h"
 #include "lane/internal.h"
 
+/* A worker that stays between tasks for this long is in users' code, such as a free function. */
+#define LONGEST_GAP_NS LW_MS(100)
+
 enum { MOST_READS = 100, LABELLED_ACCOUNTS = LW_ACCOUNTS / 2, USED_ACCOUNTS = LW_ACCOUNTS * 3 / 4 };
 
 static void publish(LW_ATOMIC(uint64_t) *word, uint64_t value)
@@ -63,7 +66,8 @@ static uint64_t first_seen(lw_worker *worker, uint64_t number)
     return peek(&worker->seen_at);
 }
 
-/* False if it is idle. Tasks that are too brief to read whole are shown without their context. */
+/* False if it is idle, or between tasks. Tasks that are too brief to read whole are shown without
+ * their context. */
 static bool read_running(lw_worker *worker, struct lw_running *running)
 {
     uint64_t started = 0;
@@ -79,8 +83,9 @@ static bool read_running(lw_worker *worker, struct lw_running *running)
         started = peek(&worker->started);
         running->id = peek(&worker->shown.id);
         peek_label(worker->shown.label, &running->label);
-        is_whole =
-            version == peek(&worker->shown.version) && running->number == number_of_task(worker);
+        is_whole = version == peek(&worker->shown.version) &&
+                   running->function == lw_load(&worker->meter.function, LW_RELAXED) &&
+                   running->number == number_of_task(worker);
     }
     running->has_context &= is_whole;
     if (!running->has_context)
@@ -89,7 +94,9 @@ static bool read_running(lw_worker *worker, struct lw_running *running)
     uint64_t since = started ? started : first_seen(worker, running->number);
     int64_t age = (int64_t)(lw_ticks() - since);
     running->age_ns = age > 0 ? (uint64_t)((double)age * lw_ns_per_tick()) : 0;
-    return true;
+    bool is_between_tasks = running->function & LW_HAS_RETURNED;
+    running->function &= ~LW_HAS_RETURNED;
+    return !is_between_tasks || running->age_ns >= LONGEST_GAP_NS;
 }
 
 void lw_lane_each_running(lw_lane *lane,
@@ -155,7 +162,7 @@ void lw_worker_charge(lw_worker *worker, uint64_t ran, uint64_t weight)
     if (edition != lw_load(&profile->edition, LW_RELAXED))
         start_afresh(profile, edition);
 
-    uintptr_t function = lw_load(&worker->meter.function, LW_RELAXED);
+    uintptr_t function = lw_load(&worker->meter.function, LW_RELAXED) & ~LW_HAS_RETURNED;
     struct lw_account *account =
         worker->meter.context
             ? find_account(profile, function, &worker->meter.context->shown, LABELLED_ACCOUNTS)

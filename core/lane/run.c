@@ -13,6 +13,13 @@ static inline void begin_timing(lw_worker *worker, bool is_timed)
         lw_store(&worker->started, lw_ticks(), LW_RELAXED);
 }
 
+/* Before the start or the context is taken down, so that nobody sees the task without them. */
+static inline void show_return(lw_worker *worker)
+{
+    uintptr_t function = lw_load(&worker->meter.function, LW_RELAXED);
+    lw_store(&worker->meter.function, function | LW_HAS_RETURNED, LW_RELAXED);
+}
+
 static inline uint64_t record_run_time(lw_worker *worker, uint64_t weight, uint64_t ended)
 {
     uint64_t started = lw_load(&worker->started, LW_RELAXED);
@@ -27,6 +34,7 @@ static inline uint64_t record_run_time(lw_worker *worker, uint64_t weight, uint6
 static void record_times(lw_worker *worker, uint64_t ended)
 {
     uint64_t weight = lw_entry_weight(&worker->entry);
+    show_return(worker);
     uint64_t started = record_run_time(worker, weight, ended);
     worker->last_run = ended > started ? ended - started : 0;
     worker->last_wait = lw_entry_age(&worker->entry, started);
@@ -77,6 +85,12 @@ void lw_worker_stop_showing(lw_worker *worker, struct lw_task *task)
         lw_back_off(&attempts);
 }
 
+static void take_down_context(lw_worker *worker)
+{
+    show_return(worker);
+    lw_worker_show_context(worker, NULL);
+}
+
 static inline void end_call(struct call *call)
 {
     struct lw_task *task = call->task;
@@ -85,7 +99,7 @@ static inline void end_call(struct call *call)
     if (call->worker && call->counted_on)
         end_timing(call->worker);
     if (call->worker && lw_unlikely(call->worker->meter.context))
-        lw_worker_show_context(call->worker, NULL);
+        take_down_context(call->worker);
     if (call->worker && call->is_shown)
         lw_worker_stop_showing(call->worker, task);
     /* Counted first, so that whoever the result wakes finds it in the metrics. */
@@ -111,6 +125,8 @@ __attribute__((noinline)) static lw_result call_observed(struct lw_task *task, l
                      stamp);
     lw_result result = task->kind->call(task, worker);
     run.event.error = result.error;
+    if (run.recorder)
+        lw_observe_deadline(&run.event, task);
     return result;
 }
 
@@ -139,8 +155,8 @@ static inline void call_task(struct lw_task *task, lw_worker *worker, lw_lane *c
     if (worker && lw_unlikely(role->context))
         lw_worker_show_context(worker, role->context);
     if (worker && call.counted_on) {
-        lw_store(&worker->meter.function, (uintptr_t)task->fn.run, LW_RELAXED);
         begin_timing(worker, lw_entry_is_timed(&worker->entry));
+        lw_worker_show_function(worker, task->fn);
     }
     if (counted_on)
         lw_this_thread.own_function = (uintptr_t)task->fn.run;
@@ -170,21 +186,24 @@ static bool passes_its_job(struct lw_task *task, struct lw_worklist *list)
     enum lw_passage passage = lw_job_pass(task);
     if (passage != LW_TOO_LATE)
         return passage == LW_PASSED;
-    if (lw_task_has_lane(task))
+    if (lw_task_has_lane(task)) {
         lw_count(&lw_tally_of(lw_lane_root(task->lane), lw_task_is_late(task))->cancelled);
+        lw_observe_cancel(task);
+    }
     task->kind->drop(task, LW_CANCELLED, list);
     return false;
 }
 
 static void stop_showing_context(lw_worker *const *worker)
 {
-    lw_worker_show_context(*worker, NULL);
+    take_down_context(*worker);
 }
 
 __attribute__((noinline)) static void call_showing_context(struct lw_task *task, lw_worker *worker)
 {
     __attribute__((cleanup(stop_showing_context), unused)) lw_worker *const showing = worker;
     lw_worker_show_context(worker, lw_task_context(task));
+    lw_worker_show_function(worker, task->fn);
     call_task(task, NULL, NULL, &worker->left);
 }
 
@@ -193,12 +212,13 @@ static inline void call_without_lane(struct lw_task *task, struct lw_worklist *l
 {
     lw_worker *worker = lw_this_thread.role.worker;
     bool is_workers = worker && list == &worker->left;
+    if (is_workers && lw_task_has_context(task)) {
+        call_showing_context(task, worker);
+        return;
+    }
     if (is_workers)
         lw_worker_show_function(worker, task->fn);
-    if (is_workers && lw_task_has_context(task))
-        call_showing_context(task, worker);
-    else
-        call_task(task, NULL, NULL, list);
+    call_task(task, NULL, NULL, list);
 }
 
 static void call_here(struct lw_step *step, struct lw_worklist *list)
@@ -319,7 +339,6 @@ __attribute__((noinline)) static void run_observed_post(lw_worker *worker)
 
 static inline void run_timed_post(lw_worker *worker)
 {
-    begin_timing(worker, true);
     __attribute__((cleanup(end_timed_post), unused)) lw_worker *const running = worker;
     lw_entry_function (&worker->entry)(lw_entry_arg(&worker->entry));
 }
@@ -327,15 +346,17 @@ static inline void run_timed_post(lw_worker *worker)
 static inline void run_post(lw_worker *worker)
 {
     const lw_entry *entry = &worker->entry;
-    lw_store(&worker->meter.function, entry->word[0], LW_RELAXED);
     lw_this_thread.own_function = entry->word[0];
     if (lw_unlikely(lw_entry_is_timed(entry))) {
+        begin_timing(worker, !lw_entry_is_observed(entry));
+        lw_store(&worker->meter.function, entry->word[0], LW_RELAXED);
         if (lw_entry_is_observed(entry))
             run_observed_post(worker);
         else
             run_timed_post(worker);
         return;
     }
+    lw_store(&worker->meter.function, entry->word[0], LW_RELAXED);
     __attribute__((cleanup(end_post), unused)) lw_worker *const running = worker;
     lw_entry_function(entry)(lw_entry_arg(entry));
 }
@@ -379,6 +400,7 @@ static bool is_ready(lw_lane *lane, struct lw_task *task, struct lw_worklist *li
 {
     enum lw_readiness readiness = task->kind->readiness ? task->kind->readiness(task) : LW_READY;
     if (readiness == LW_UNWANTED) {
+        lw_observe_cancel(task);
         lw_count(&lw_tally_of(lane, lw_task_is_late(task))->cancelled);
         task->kind->drop(task, LW_CANCELLED, list);
     } else if (readiness == LW_NOT_YET) {

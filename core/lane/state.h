@@ -55,6 +55,7 @@ struct lw_staffing {
     unsigned threads; /* how many may be inside the pool; workers from this index up leave... */
     unsigned keep;    /* ...unless below this, which a reload raises while it may yet fail */
     unsigned inside;  /* the pool, under these settings or earlier ones */
+    unsigned stopped; /* what threads was before the workers were stopped, for the metrics */
     uint64_t spin_ns;
     bool spin_is_auto;
     unsigned edition;      /* of the lane's thread_settings */
@@ -339,22 +340,26 @@ static inline void lw_lane_enqueue(lw_lane *lane, int level, lw_entry *entry, ui
     lw_lane_notify(lane, 1);
 }
 
-/* The same for a task's entry. reached_strand is from lw_task_strand_stamp(). */
-static inline void lw_lane_enqueue_task(lw_lane *lane, int level, lw_entry *entry, uint64_t ticket,
-                                        uint64_t reached_strand)
+/* For the entry of a task, or of a plain post, before the move that lets a canceller have it. The
+ * task keeps the stamp for that canceller. A strand's task has waited since it reached the strand.
+ */
+static inline void lw_lane_stamp_entry(lw_lane *lane, int level, lw_entry *entry, uint64_t ticket)
 {
-    lw_lane_sample(lane, level, ticket, entry, 1, !reached_strand);
-    if (lw_unlikely(reached_strand) && lw_entry_is_timed(entry))
-        entry->word[2] = reached_strand | (uint16_t)entry->word[2];
+    struct lw_task *task = lw_entry_task(entry);
+    bool is_strands = task && task->lane != lane;
+    lw_lane_sample(lane, level, ticket, entry, 1, !is_strands);
+    if (task && lw_likely(!is_strands))
+        task->time = entry->word[2];
+    else if (task && lw_entry_is_timed(entry))
+        entry->word[2] = task->time >> LW_STAMP_SHIFT << LW_STAMP_SHIFT | (uint16_t)entry->word[2];
+}
+
+/* For an entry that has room, and whatever stamp it is to have. */
+static inline void lw_lane_enqueue_stamped(lw_lane *lane, int level, const lw_entry *entry)
+{
     lw_lane_count_push(lane, level);
     lw_lane_push(lane, level, entry);
     lw_lane_notify(lane, 1);
-}
-
-/* A strand's task has waited since it reached the strand. 0 for any other. */
-static inline uint64_t lw_task_strand_stamp(const struct lw_task *task)
-{
-    return lw_lane_strand(task->lane) ? task->time >> LW_STAMP_SHIFT << LW_STAMP_SHIFT : 0;
 }
 
 static inline void lw_task_stamp_arrival(struct lw_task *task)

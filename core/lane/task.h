@@ -69,7 +69,7 @@ struct lw_task {
     union {
         struct {
             union lw_function fn;
-            uint64_t time; /* while armed, when it is due; while listed, its time stamp */
+            uint64_t time; /* while armed, when it is due; while queued or listed, its stamp */
         };
         /* Once it has run for the last time, its kind may keep the outcome here. */
         struct {

@@ -385,6 +385,8 @@ void lw_lane_join_workers(lw_lane *lane)
 void lw_lane_stop_workers(lw_lane *lane)
 {
     lw_lane_lock(lane);
+    if (lane->staffing.threads)
+        lane->staffing.stopped = lane->staffing.threads;
     lw_lane_resize(lane, 0);
     lw_lane_unlock(lane);
 }

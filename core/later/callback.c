@@ -46,7 +46,7 @@ static void drop_callback(struct lw_task *task, int error, struct lw_worklist *l
 {
     (void)error;
     struct lw_domain *domain = lw_task_domain(task);
-    if (!lw_lane_is_main(task->lane) || lw_domain_is_on_main_thread(domain)) {
+    if (lw_callback_may_run_here(task)) {
         lw_task_run_here(task, list);
         return;
     }

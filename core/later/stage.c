@@ -1,5 +1,6 @@
 /* Followers that make a result of their source's: map, recover, a change of priority, and shields.
  */
+#include "lane/observe.h"
 #include "later/later.h"
 
 _Static_assert(sizeof(struct lw_follower) <= LW_MEDIUM_BLOCK_SIZE, "a stage fits its block");
@@ -64,6 +65,9 @@ lw_later *lw_stage_new(const struct lw_later_kind *kind, lw_later *source, lw_la
     lw_status status = fault ? LW_INVALID : is_refused && lane ? lw_lane_take_refusal(lane) : LW_OK;
     lw_later *stage = status == LW_OK ? lw_follower_new(kind, source, lane, 0) : NULL;
     if (!stage) {
+        if (!fault && status != LW_OK)
+            lw_observe_unmade(lane, fn, source->task.level, 0, lw_context_or_that_of(&source->task),
+                              status);
         lw_later_let_stray(source);
         *failure = lw_later_refuse(status == LW_OK ? LW_NO_MEMORY : status, fault, arg, free_arg);
         if (is_refused)

@@ -13,6 +13,9 @@ enum {
     ROUNDING_TICKS = 64 /* an arrival's time is rounded down by less than this */
 };
 
+/* Eleven days. One that is further off is as good as none. */
+#define FURTHEST_DEADLINE_NS 1e15F
+
 _Static_assert(2 * LW_ESCAPED_SIZE(LW_FUNCTION_NAME_BYTES) + 3 * LW_ESCAPED_SIZE(64) + 1024 <=
                    LW_LONGEST_EVENT,
                "any event fits");
@@ -122,9 +125,11 @@ static char *put_task(struct lw_json *json, char *out, const lw_lane *lane, uint
 
 static char *put_outcome(char *out, const struct lw_event *event, uint64_t run_ns)
 {
+    uint64_t cpu_ns = (uint64_t)event->cpu_ns;
+    if (event->deadline_ns > 0 && event->deadline_ns < FURTHEST_DEADLINE_NS)
+        out = put_micros(LITERAL(out, ",\"deadline_us\":"), (uint64_t)event->deadline_ns);
     if (event->flags & LW_EVENT_HAS_CPU_TIME)
-        out = put_micros(LITERAL(out, ",\"cpu_us\":"),
-                         event->cpu_ns < run_ns ? event->cpu_ns : run_ns);
+        out = put_micros(LITERAL(out, ",\"cpu_us\":"), cpu_ns < run_ns ? cpu_ns : run_ns);
     if (event->flags & LW_EVENT_WAS_PREEMPTED)
         out = LITERAL(out, ",\"preempted\":true");
     if (event->flags & LW_EVENT_ON_CALLER)
@@ -143,7 +148,8 @@ static void write_task(struct lw_json *json, const struct lw_event *event,
         [LW_EVENT_RAN] = "\"X\",\"cat\":\"task\"",
         [LW_EVENT_REFUSED] = "\"i\",\"cat\":\"refused\",\"s\":\"t\"",
         [LW_EVENT_DROPPED] = "\"i\",\"cat\":\"dropped\",\"s\":\"t\"",
-        [LW_EVENT_SHED] = "\"i\",\"cat\":\"shed\",\"s\":\"t\""};
+        [LW_EVENT_SHED] = "\"i\",\"cat\":\"shed\",\"s\":\"t\"",
+        [LW_EVENT_CANCELLED] = "\"i\",\"cat\":\"cancelled\",\"s\":\"t\""};
     static const char *const priorities[LW_PRIORITY_COUNT] = {"IDLE", "LOW", "NORMAL", "HIGH",
                                                               "CRITICAL"};
     uint64_t started = ns_at(json, event->started);

@@ -201,9 +201,8 @@ static void add_cpu_time(const struct lw_rings *rings, struct lw_ring *ring, str
     if (!off)
         return;
     uint64_t ran = (uint64_t)((double)(event->ended - event->started) * rings->ns_per_tick);
-    event->cpu_ns = run->usage.is_loose ? ring->usage.cpu_ns - run->usage.cpu_ns
-                    : ran > off         ? ran - off
-                                        : 0;
+    uint64_t on = ran > off ? ran - off : 0;
+    event->cpu_ns = (float)(run->usage.is_loose ? ring->usage.cpu_ns - run->usage.cpu_ns : on);
     event->flags |= LW_EVENT_HAS_CPU_TIME;
     if (ring->usage.sleeps == run->usage.sleeps)
         event->flags |= LW_EVENT_WAS_PREEMPTED;

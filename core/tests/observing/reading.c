@@ -28,7 +28,8 @@ yajl_val read_trace(FILE *file)
     assert_true(number_of(the_event(trace, "M", "laneway_trace"), "format") == 1);
     assert_int_equal(number_of(the_event(trace, "end", NULL), "events"),
                      count_events(trace, "task", NULL) + count_events(trace, "refused", NULL) +
-                         count_events(trace, "dropped", NULL) + count_events(trace, "shed", NULL));
+                         count_events(trace, "dropped", NULL) + count_events(trace, "shed", NULL) +
+                         count_events(trace, "cancelled", NULL));
     return trace;
 }
 

@@ -171,6 +171,124 @@ TEST(a_task_that_is_shed_is_an_event)
     close_runtime(rig.runtime, LW_OK);
 }
 
+static lw_later *stage_as(const char *label, lw_lane *lane)
+{
+    use_label(label, 0);
+    lw_later *later = lw_map(lw_settled(lw_ok(NULL, NULL)), lane, add, NULL, NULL);
+    use_label(NULL, 0);
+    return later;
+}
+
+/* The worker is still held when the trace ends, so nothing has been taken from the queue. */
+PAIR_TEST(a_task_that_times_out_or_is_cancelled_while_it_waits_is_one_event)
+{
+    struct rig rig = open_rig(1, 8, LW_REJECT);
+    lw_lane *strand = lw_strand_new(rig.lane, 1);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    lw_later *earlier = submit_as("earlier", rig.lane, give, NULL);
+    FILE *file = start_trace(rig.runtime);
+    lw_later *late = lw_timeout(submit_as("late", rig.lane, give, NULL), HOURS(2));
+    static const char *const labels[] = {"queued", "strand's first", "strand's next", "stage",
+                                         "listed"};
+    lw_later *laters[] = {submit_as(labels[0], rig.lane, give, NULL), NULL, NULL, NULL, NULL};
+    laters[1] = submit_as(labels[1], strand, give, NULL);
+    laters[2] = submit_as(labels[2], strand, give, NULL);
+    laters[3] = stage_as(labels[3], rig.lane);
+    while (metrics_of(rig.lane).depth < 8)
+        lw_unref(stage_as(NULL, rig.lane));
+    laters[4] = stage_as(labels[4], rig.lane);
+    advance_clock(HOURS(1));
+    for (size_t i = COUNT_OF(laters); i--; lw_unref(laters[i]))
+        assert_true(lw_cancel(laters[i]));
+    assert_true(lw_cancel(earlier));
+    lw_unref(earlier);
+    advance_clock(HOURS(2));
+    assert_status(finish(late), LW_TIMED_OUT);
+    flush_timers(rig.other);
+    yajl_val trace = stop_trace(rig.runtime, file);
+
+    assert_int_equal(count_events(trace, "cancelled", NULL), COUNT_OF(labels) + 1);
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        yajl_val event = the_event(trace, "cancelled", labels[i]);
+        assert_string_equal(text_of(event, "lane"), "work");
+        assert_int_equal(flag_of(event, "begins_job"), i < 3);
+        assert_in_range((uint64_t)(number_of(event, "wait_us") / 1e6), 3500, 3700);
+    }
+    double deadline_s = number_of(the_event(trace, "cancelled", "late"), "deadline_us") / 1e6;
+    assert_in_range((uint64_t)deadline_s, 7100, 7300);
+    yajl_tree_free(trace);
+    gate_open(&gate);
+    lw_strand_close(strand);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static void ignore(lw_result result, void *arg)
+{
+    (void)result, (void)arg;
+}
+
+static void submit_and_cancel(unsigned index, void *lane)
+{
+    for (int i = 0; i < 1000; i++) {
+        lw_later *later = lw_submit(lane, LW_IDLE + i % 3, give, NULL, NULL);
+        if (index)
+            later = lw_map(later, lane, add, NULL, NULL);
+        if (i % 2)
+            (void)lw_cancel(later);
+        lw_finally(later, NULL, ignore, NULL, NULL);
+    }
+}
+
+PAIR_TEST(every_task_that_is_offered_is_one_event_however_it_ends)
+{
+    struct rig rig = open_rig(2, 8, LW_DROP_LOWEST);
+    FILE *file = start_trace(rig.runtime);
+    race(3, submit_and_cancel, rig.lane);
+    wait_until_idle(rig.lane);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    lw_lane_metrics metrics = metrics_of(rig.lane);
+    assert_int_equal(count_events(trace, "cancelled", NULL), metrics.cancelled);
+    assert_int_equal(count_events(trace, "dropped", NULL), metrics.dropped);
+    assert_int_equal(count_events(trace, "refused", NULL), metrics.rejected);
+    assert_int_equal(count_events(trace, "task", "give") + count_events(trace, "task", "add"),
+                     metrics.completed);
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(a_task_that_runs_has_a_deadline_that_was_set_after_its_start)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    FILE *file = start_trace(rig.runtime);
+    struct gate gate = {0};
+    lw_later *later = lw_submit(rig.lane, LW_NORMAL, gate_task, &gate, NULL);
+    EVENTUALLY(count_of(&gate.arrived));
+    later = lw_timeout(later, HOURS(2));
+    advance_clock(HOURS(3));
+    assert_status(finish(later), LW_TIMED_OUT);
+    gate_open(&gate);
+    wait_until_idle(rig.lane);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    double deadline_s = number_of(the_event(trace, "task", "gate_task"), "deadline_us") / 1e6;
+    assert_in_range((uint64_t)deadline_s, 7100, 7300);
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(a_stage_that_a_removed_lane_refuses_is_an_event)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    reload_runtime(rig.runtime, make_config("lanes: {work: {threads: 1}}"));
+    EVENTUALLY(finish(stage_as(NULL, rig.other)) == LW_CLOSED);
+    FILE *file = start_trace(rig.runtime);
+    assert_status(finish(stage_as("stage", rig.other)), LW_CLOSED);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    assert_true(number_of(the_event(trace, "refused", "stage"), "error") == LW_CLOSED);
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
+}
+
 TEST(a_task_that_its_caller_runs_is_marked)
 {
     struct rig rig = open_rig(1, 1, LW_CALLER_RUNS);
@@ -195,6 +313,32 @@ static lw_result post_two_members(void *group)
     assert_ok(lw_group_post(group, give, NULL, NULL));
     assert_ok(lw_group_post(group, give, NULL, NULL));
     return lw_ok(NULL, NULL);
+}
+
+static lw_result post_two_and_cancel(void *group)
+{
+    lw_result result = post_two_members(group);
+    lw_group_cancel(group);
+    return result;
+}
+
+TEST(the_members_that_a_cancelled_group_skips_are_events)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    FILE *file = start_trace(rig.runtime);
+    lw_group *group = lw_group_new(rig.lane, LW_NORMAL);
+    assert_ok(lw_group_post(group, post_two_and_cancel, group, NULL));
+    assert_ok(lw_group_post(group, fail_with, NULL, NULL));
+    gate_open(&gate);
+    assert_status(finish(lw_group_close(group)), LW_CANCELLED);
+    yajl_val trace = stop_trace(rig.runtime, file);
+    assert_int_equal(count_events(trace, "cancelled", "give"), 2);
+    assert_true(flag_of(nth_event(trace, "cancelled", "give", 0), "member"));
+    assert_true(flag_of(the_event(trace, "cancelled", "fail_with"), "begins_job"));
+    yajl_tree_free(trace);
+    close_runtime(rig.runtime, LW_OK);
 }
 
 static lw_result count_down(void *left)

@@ -56,6 +56,30 @@ TEST(tasks_lists_the_oldest_first_with_function_context_and_age)
     close_runtime(rig.runtime, LW_OK);
 }
 
+TEST(a_worker_between_tasks_is_listed_only_if_it_stays_there)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    struct gate gate = {0};
+    lw_context_swap(lw_context_new("request", 1, NULL, NULL));
+    assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, &gate, gate_pass));
+    lw_context_unref(lw_context_swap(NULL));
+    EVENTUALLY(count_of(&gate.arrived));
+    assert_says(answer_to(rig, "tasks"), "no task is running");
+    advance_clock(HOURS(1));
+    assert_says(answer_to(rig, "tasks"), "at least");
+    assert_says(answer.text, ": do_nothing");
+    gate_open(&gate);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(a_lane_shows_its_configured_threads_after_shutdown)
+{
+    struct rig rig = open_rig(3, 16, LW_REJECT);
+    assert_ok(lw_shutdown(rig.runtime));
+    assert_says(answer_to(rig, "lane work"), "threads 3,");
+    close_runtime(rig.runtime, LW_OK);
+}
+
 lw_result gate_stage(void *value, void *gate);
 lw_result gate_stage(void *value, void *gate)
 {
