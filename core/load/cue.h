@@ -10,7 +10,7 @@
 
 struct lw_cue {
     alignas(64) uint64_t stamp; /* in ticks: its wait counts from here */
-    uint64_t cpu_ns, run_ns;
+    uint64_t cpu_ns, run_ns, tag;
     uint64_t number;
     struct lw_cue *next; /* while it is spare */
 };

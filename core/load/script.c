@@ -81,6 +81,7 @@ static uint64_t ticket_for(struct reader *reader, const lw_load_step *step)
     cue->stamp = due > reader->woke ? due : reader->woke;
     cue->cpu_ns = step->cpu_ns;
     cue->run_ns = step->run_ns;
+    cue->tag = step->tag;
     lw_histogram_record(&reader->tally->lag, cue->stamp - due, 1);
     reader->next += self->load->plan.producers;
     self->offered++;
@@ -95,6 +96,7 @@ static bool offer_what_is_due(struct reader *reader, const lw_load_step *step)
     struct lw_producer *self = reader->producer;
     size_t batch = self->load->target.post_batch ? self->load->plan.batch : 1;
     lw_priority priority = step->priority;
+    uint64_t tag = step->tag;
     void *tickets[LW_LOAD_LARGEST_BATCH];
     size_t count = 0;
     uint64_t sum = 0;
@@ -105,7 +107,7 @@ static bool offer_what_is_due(struct reader *reader, const lw_load_step *step)
         tickets[count++] = (void *)(uintptr_t)ticket;
         sum += ticket;
     } while (count < batch && (step = next_step(reader)) && step->priority == priority &&
-             due_tick(self->load, step) <= lw_ticks());
+             step->tag == tag && due_tick(self->load, step) <= lw_ticks());
 
     uint64_t before = lw_load(&self->accepted, LW_RELAXED);
     bool going = lw_load_offer(self, (unsigned)(priority - LW_IDLE), tickets, count, sum);

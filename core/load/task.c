@@ -103,6 +103,14 @@ static struct lw_cues *cues_of(struct lw_load_state *load, uint64_t ticket)
     return &load->producers[lw_ticket_producer(ticket)].cues;
 }
 
+uint64_t lw_load_tag(void *argument)
+{
+    uint64_t ticket = (uintptr_t)argument;
+    if (lw_ticket_exponent(ticket) != LW_TICKET_SCRIPTED)
+        return 0;
+    return lw_cue_at(cues_of(load_of(ticket), ticket), ticket & LW_TICKET_SERIAL_MASK)->tag;
+}
+
 static uint64_t run_scripted(struct lw_load_state *load, struct lw_tally *tally, uint64_t ticket)
 {
     uint64_t start = lw_ticks();

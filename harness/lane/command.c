@@ -163,6 +163,7 @@ static enum plan prepare(struct row *row, const struct arguments *arguments, lw_
 static const struct shown shown[] = {{"tasks_per_s", "tasks/s", UNIT_RATE},
                                      {"successes_per_s", "successes/s", UNIT_RATE},
                                      {"loss", "lost", UNIT_FRACTION},
+                                     {"job_loss", "jobs refused", UNIT_FRACTION},
                                      {"wait_p50_ns", "wait p50", UNIT_NS},
                                      {"wait_p90_ns", "p90", UNIT_NS},
                                      {"wait_p95_ns", "p95", UNIT_NS},
@@ -193,7 +194,7 @@ static const struct experiment experiment = {
                "worker_cpu_ns worker_cpus peak_resident_kib slowest_share reordered ticks overruns"
                LEVEL_COLUMNS("critical") LEVEL_COLUMNS("high") LEVEL_COLUMNS("normal")
                LEVEL_COLUMNS("low") LEVEL_COLUMNS("idle")
-               "lag_p99_ns recorded_loss recorded_wait_p50_ns recorded_wait_p99_ns "
+               "lag_p99_ns job_loss recorded_loss recorded_wait_p50_ns recorded_wait_p99_ns "
                "order pointer_adapter handle_shortages settings",
     /* clang-format on */
     .shown = shown,

@@ -65,32 +65,6 @@ static lw_status submit(void *lanes, lw_priority priority, void *ticket)
     return submit_batch(lanes, priority, &ticket, 1, &taken);
 }
 
-struct requests {
-    lw_lane *lane;
-    uint64_t timeout_ns;
-};
-
-static lw_result serve(void *ticket)
-{
-    lw_load_task(ticket);
-    return lw_ok(NULL, NULL);
-}
-
-/* A failure that nobody observes would be logged. */
-static void ignore(lw_result result, void *unused)
-{
-    (void)result, (void)unused;
-}
-
-/* Nobody waits for the answer. One that is refused, or times out unrun, counts as dropped. */
-static lw_status request(void *self, lw_priority priority, void *ticket)
-{
-    const struct requests *requests = self;
-    lw_later *answer = lw_submit(requests->lane, priority, serve, ticket, lw_load_release);
-    lw_finally(lw_timeout(answer, requests->timeout_ns), NULL, ignore, NULL, NULL);
-    return LW_OK;
-}
-
 static lw_later *arm(lw_lane *lane)
 {
     static uint32_t armed;
@@ -113,13 +87,12 @@ lw_load_target lane_job(const struct row *row, lw_runtime *runtime)
     static struct lanes lanes;
     lanes.first = lw_lane_get(runtime, row_text(row, "lane"));
     lanes.middle = row_is(row, "job", "chain") ? lw_lane_get(runtime, MIDDLE_LANE) : NULL;
+    if (row_is(row, "job", "request"))
+        return lane_reenact(runtime, lanes.first, row_count(row, "deadline_ns"));
+    if (row_is(row, "job", "post") && replay_needs_more_than_posts(row))
+        return lane_reenact(runtime, lanes.first, 0);
     if (row_is(row, "job", "post"))
         return lw_load_lane(lanes.first, !strncmp(row_text(row, "policy"), "DROP", 4));
-    if (row_is(row, "job", "request")) {
-        static struct requests requests;
-        requests = (struct requests){lanes.first, row_count(row, "deadline_ns")};
-        return (lw_load_target){.self = &requests, .post = request, .may_discard = true};
-    }
     if (!row_is(row, "job", "timers"))
         return (lw_load_target){.self = &lanes, .post = submit, .post_batch = submit_batch};
     for (int i = 0; i < STANDING_TIMERS; i++)

@@ -204,7 +204,8 @@ static bool load_runtime(struct row *row, lw_runtime *runtime, const lw_load_pla
     lw_load_target target = lane_job(row, runtime);
     if (!warm_up(row, *plan, &target, warmup_ns, error))
         return false;
-    bool counts_tasks = row_is(row, "job", "post") || row_is(row, "job", "submit");
+    bool counts_tasks = row_is(row, "job", "submit") ||
+                        (row_is(row, "job", "post") && !replay_needs_more_than_posts(row));
     if (counts_tasks)
         (void)settled_metrics(lane);
     (void)lw_reset_metrics(runtime);
@@ -212,6 +213,9 @@ static bool load_runtime(struct row *row, lw_runtime *runtime, const lw_load_pla
     lw_load_result result;
     if (!run_load(row, plan, &target, &result, error))
         return false;
+    lw_lane_metrics counted;
+    if (is_replay(row) && lw_lane_read_metrics(lane, &counted) == LW_OK)
+        replay_describe_jobs(row, result.offered, counted.rejected + counted.dropped);
     lw_runtime_metrics metrics;
     if (row_is(row, "lane", "main") && lw_runtime_read_metrics(runtime, &metrics) == LW_OK) {
         row_set_count(row, "ticks", metrics.ticks);

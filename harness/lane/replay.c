@@ -50,10 +50,10 @@ static void warn_of_gaps(const struct recording *recording, const char *name, co
                  name, recording->lost_events);
     if (recording->unrun == recording->tasks.count)
         complain("warning: no task of lane %s ran in %s, so all are replayed as empty", lane, name);
-    if (recording->unrefusable)
-        complain("warning: %" PRIu64 " of the %" PRIu64 " tasks in %s are stages or other accepted "
-                 "work; they are replayed as posts, which a full lane may refuse",
-                 recording->unrefusable, recording->tasks.count, name);
+    if (recording->cancelled)
+        complain("warning: %" PRIu64 " tasks in %s were cancelled before they started, and not by "
+                 "a deadline; they will now run",
+                 recording->cancelled, name);
 }
 
 /* A program that rewrites JSON may spell 3 as 3.0. */
@@ -104,11 +104,6 @@ static bool load(struct replay *replay, const struct row *row, const struct argu
     if (!read)
         return false;
     warn_of_gaps(&replay->recording, name, replay->lane);
-    if (replay->recording.shed && !argument_given(arguments, "job"))
-        complain("warning: %" PRIu64
-                 " tasks in %s were shed for their deadlines, and will now run; "
-                 "to give all a deadline, add --job request --deadline TIME",
-                 replay->recording.shed, name);
     unsigned cpus = replay->recording.cpus;
     if (cpus && cpus != row_count(row, "cores") && !argument_given(arguments, "cores"))
         complain("warning: %s was recorded on %u CPUs, and is replayed on %s", name, cpus,
@@ -177,6 +172,18 @@ bool replay_prepare(struct row *row, const struct arguments *arguments, lw_error
 lw_config *replay_config(const struct row *row)
 {
     return is_replay(row) ? replay_of(row)->config : NULL;
+}
+
+bool replay_needs_more_than_posts(const struct row *row)
+{
+    return is_replay(row) && !replay_of(row)->recording.is_all_posts;
+}
+
+void replay_describe_jobs(struct row *row, uint64_t offered, uint64_t jobs_lost)
+{
+    uint64_t jobs = recording_count_jobs(&replay_of(row)->recording, offered);
+    if (jobs && jobs < offered)
+        row_set_real(row, "job_loss", (double)jobs_lost / (double)jobs);
 }
 
 void replay_plan(const struct row *row, lw_load_plan *plan)

@@ -9,7 +9,7 @@ struct lenders {
     uint32_t kind;
     uint64_t seen, lent;
     struct {
-        uint64_t cpu_ns, run_ns;
+        uint64_t cpu_ns, run_ns, deadline_ns;
     } times[RECENT];
 };
 
@@ -24,6 +24,7 @@ static void deposit(struct lenders *lenders, uint32_t kind, const struct recorde
         lenders->seen = 0;
     lenders->kind = kind;
     lenders->times[lenders->seen % RECENT].cpu_ns = task->cpu_ns;
+    lenders->times[lenders->seen % RECENT].deadline_ns = task->deadline_ns;
     lenders->times[lenders->seen++ % RECENT].run_ns = task->run_ns;
 }
 
@@ -34,6 +35,8 @@ static bool borrow(struct lenders *lenders, uint32_t kind, struct recorded_task 
     size_t turn = lenders->lent++ % (lenders->seen < RECENT ? lenders->seen : RECENT);
     task->cpu_ns = lenders->times[turn].cpu_ns;
     task->run_ns = lenders->times[turn].run_ns;
+    if (task->was_refused && !task->deadline_ns)
+        task->deadline_ns = lenders->times[turn].deadline_ns;
     return true;
 }
 

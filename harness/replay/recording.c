@@ -8,6 +8,8 @@
 
 #define TRACE_FORMAT 1
 #define LONGEST_US 1e12
+/* A wait and a deadline are measured by different clocks. */
+#define CLOCK_SLACK_NS 1000000
 
 /* FNV-1a, by Fowler, Noll and Vo. */
 #define HASH_START UINT64_C(0xcbf29ce484222325)
@@ -84,6 +86,18 @@ static bool read_run(const struct event *event, struct recorded_task *task, lw_e
     return true;
 }
 
+static enum entrance entrance_of(const struct event *event)
+{
+    if (!strcmp(event_text(event, true, "member"), "true"))
+        return AS_MEMBER;
+    return strcmp(event_text(event, true, "begins_job"), "false") ? AS_NEW_JOB : AS_ACCEPTED_WORK;
+}
+
+static uint64_t tag_of(const struct recorded_task *task)
+{
+    return task->deadline_ns * ENTRANCES + task->entrance;
+}
+
 static void note_other_lane(struct reading *reading, const char *lane)
 {
     char quoted[80];
@@ -112,17 +126,24 @@ static bool take_task(struct reading *reading, const struct event *event, bool r
     if (wait_ns > start_ns)
         return true;
 
+    const char *category = event_text(event, false, "cat");
     struct recorded_task task = {.arrival_ns = start_ns - wait_ns,
                                  .name = text_hash(event_text(event, false, "name")),
                                  .function = text_hash(event_text(event, true, "function")),
-                                 .ran = ran};
+                                 .entrance = (uint16_t)entrance_of(event),
+                                 .ran = ran,
+                                 .was_refused = !strcmp(category, "refused") ||
+                                                (!strcmp(category, "dropped") && !wait_ns)};
+    if (event_field(event, true, "deadline_us") &&
+        !read_time(event, true, "deadline_us", &task.deadline_ns, error))
+        return false;
     if (!read_priority(event, &task.priority, error) || (ran && !read_run(event, &task, error)))
         return false;
     struct recording *recording = reading->recording;
     lw_histogram_record(&reading->waits, wait_ns, ran);
     recording->unrun += !ran;
-    recording->shed += !strcmp(event_text(event, false, "cat"), "shed");
-    recording->unrefusable += !strcmp(event_text(event, true, "begins_job"), "false");
+    bool has_timed_out = task.deadline_ns && wait_ns + CLOCK_SLACK_NS >= task.deadline_ns;
+    recording->cancelled += !strcmp(category, "cancelled") && !has_timed_out;
     return spool_add(&recording->tasks, &task, error);
 }
 
@@ -159,7 +180,8 @@ static bool take_event(const struct event *event, void *arg, lw_error *error)
     const char *category = event_text(event, false, "cat");
     if (!strcmp(phase, "X") && !strcmp(category, "task"))
         return take_task(reading, event, true, error);
-    if (!strcmp(category, "refused") || !strcmp(category, "dropped") || !strcmp(category, "shed"))
+    if (!strcmp(category, "refused") || !strcmp(category, "dropped") || !strcmp(category, "shed") ||
+        !strcmp(category, "cancelled"))
         return take_task(reading, event, false, error);
     if (!strcmp(phase, "M") && !strcmp(event_text(event, false, "name"), "laneway_trace"))
         return take_start(reading, event, error);
@@ -195,8 +217,9 @@ static void sum_up(struct recorded_task *task, void *arg)
     recording->total_run_ns += (double)task->run_ns;
     if (task->run_ns > recording->longest_run_ns)
         recording->longest_run_ns = task->run_ns;
-    const uint64_t load[] = {task->arrival_ns, task->cpu_ns, task->run_ns,
-                             (uint64_t)task->priority};
+    recording->is_all_posts &= !tag_of(task);
+    const uint64_t load[] = {task->arrival_ns, task->cpu_ns, task->run_ns, (uint64_t)task->priority,
+                             tag_of(task)};
     for (size_t byte = 0; byte < sizeof load; byte++)
         recording->hash = hashed(recording->hash, (uint8_t)(load[byte / 8] >> byte % 8 * 8));
 }
@@ -204,7 +227,7 @@ static void sum_up(struct recorded_task *task, void *arg)
 bool recording_read(struct recording *recording, FILE *file, const char *name, const char *lane,
                     lw_error *error)
 {
-    *recording = (struct recording){.hash = HASH_START};
+    *recording = (struct recording){.hash = HASH_START, .is_all_posts = true};
     struct reading reading = {recording, lane, .first_arrival_ns = UINT64_MAX};
     if (!spool_open(&recording->tasks, error) ||
         !events_read(file, name, take_event, &reading, &recording->is_cut, error))
@@ -221,6 +244,18 @@ void recording_close(struct recording *recording)
     spool_close(&recording->tasks);
 }
 
+uint64_t recording_count_jobs(const struct recording *recording, uint64_t tasks)
+{
+    struct recorded_task block[128];
+    uint64_t jobs = 0;
+    for (uint64_t first = 0, count;
+         first < tasks && (count = spool_read(&recording->tasks, first, block, COUNT_OF(block)));
+         first += count)
+        for (size_t i = 0; i < count && first + i < tasks; i++)
+            jobs += block[i].entrance == AS_NEW_JOB;
+    return jobs;
+}
+
 size_t playback_steps(void *playback, uint64_t first, lw_load_step *steps, size_t room)
 {
     const struct playback *self = playback;
@@ -228,7 +263,8 @@ size_t playback_steps(void *playback, uint64_t first, lw_load_step *steps, size_
     size_t count = spool_read(&self->recording->tasks, first, tasks,
                               room < COUNT_OF(tasks) ? room : COUNT_OF(tasks));
     for (size_t i = 0; i < count; i++)
-        steps[i] = (lw_load_step){(uint64_t)((double)tasks[i].arrival_ns / self->speed),
-                                  tasks[i].cpu_ns, tasks[i].run_ns, (lw_priority)tasks[i].priority};
+        steps[i] =
+            (lw_load_step){(uint64_t)((double)tasks[i].arrival_ns / self->speed), tasks[i].cpu_ns,
+                           tasks[i].run_ns, (lw_priority)tasks[i].priority, tag_of(&tasks[i])};
     return count;
 }

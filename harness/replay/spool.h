@@ -5,11 +5,17 @@
 
 #include "frame/report.h"
 
+/* How a task entered its lane. Only the first meets the policy, and the last takes no room. */
+enum entrance { AS_NEW_JOB, AS_ACCEPTED_WORK, AS_MEMBER, ENTRANCES };
+
 struct recorded_task {
     uint64_t arrival_ns, cpu_ns, run_ns;
+    uint64_t deadline_ns;    /* from its arrival; 0 if it has none */
     uint32_t name, function; /* hashes */
     int32_t priority;
-    uint32_t ran; /* 1, or 0 if it has no times of its own */
+    uint16_t entrance;
+    bool ran;         /* if not, it has no times of its own */
+    bool was_refused; /* before it could be given a deadline */
 };
 
 struct spool {

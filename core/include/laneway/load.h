@@ -36,6 +36,7 @@ typedef struct lw_load_step {
     uint64_t cpu_ns; /* it first uses this much CPU time */
     uint64_t run_ns; /* and then sleeps, if less than this has passed since it started */
     lw_priority priority;
+    uint64_t tag; /* whatever else the target is to know of it */
 } lw_load_step;
 
 /* Copies up to room steps, from number first on, and returns how many; 0 ends the script. Each
@@ -74,8 +75,9 @@ typedef struct lw_load_plan {
     uint64_t deadline_ns;
 
     /* An open loop, in place of rate, arrivals, work and mix. Producers take its steps in turn, and
-     * a batch holds those of one priority that are already due. They sleep between posts, so as to
-     * leave the CPUs to the tasks; one that wakes late counts that as lag, and not as waiting. */
+     * a batch holds those of one priority and tag that are already due. They sleep between posts,
+     * so as to leave the CPUs to the tasks; one that wakes late counts that as lag, and not as
+     * waiting. */
     lw_load_script script;
     void *script_arg;
 
@@ -98,6 +100,9 @@ typedef struct lw_load_target {
 /* For a target to call, on any thread: a task's body, and the end of its life. */
 LW_API void lw_load_task(void *ticket);
 LW_API void lw_load_release(void *ticket);
+
+/* For a target to call as it posts: the tag of a script's step, or 0 in any other load. */
+LW_API uint64_t lw_load_tag(void *ticket);
 
 /* A lane as a target. Pass false only if neither a policy nor a shutdown can discard the tasks: it
  * saves a call for each. Any thread; does not block. */

@@ -26,7 +26,7 @@ static const struct {
     SIZE(lw_histogram, 22016),
     SIZE(lw_percentiles, 64),
     SIZE(lw_result, 24),
-    SIZE(lw_load_step, 32),
+    SIZE(lw_load_step, 40),
     SIZE(lw_load_plan, 192),
     SIZE(lw_load_target, 32),
     SIZE(lw_load_level, 80),

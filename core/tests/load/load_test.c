@@ -289,6 +289,7 @@ static size_t read_script(void *arg, uint64_t first, lw_load_step *steps, size_t
         steps[count] = script->step;
         steps[count].due_ns = (first + count) * script->gap_ns;
         steps[count].priority = (lw_priority)(script->step.priority + (int)(first + count) / 8 % 2);
+        steps[count].tag = script->step.tag * ((first + count) / 3);
     }
     return count;
 }
@@ -309,6 +310,35 @@ TEST(a_script_is_offered_whole_by_any_number_of_producers)
         assert_int_equal(result.lag.count, 8000);
     }
     close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_status check_tags(void *next, lw_priority priority, void *const *tickets, size_t count,
+                            size_t *taken)
+{
+    (void)priority;
+    for (*taken = 0; *taken < count; ++*taken)
+        assert_int_equal(lw_load_tag(tickets[*taken]), *(uint64_t *)next / 3 * 7);
+    for (size_t i = 0; i < count; i++, ++*(uint64_t *)next) {
+        assert_int_equal(lw_load_tag(tickets[i]), *(uint64_t *)next / 3 * 7);
+        lw_load_task(tickets[i]);
+    }
+    return LW_OK;
+}
+
+static lw_status check_tag(void *next, lw_priority priority, void *ticket)
+{
+    size_t taken;
+    return check_tags(next, priority, &ticket, 1, &taken);
+}
+
+TEST(a_target_finds_each_steps_tag_and_a_batch_has_only_one)
+{
+    struct script script = {100, 0, {.tag = 7}};
+    uint64_t next = 0;
+    lw_load_result result;
+    assert_ok(lw_load_run(&(lw_load_plan){.batch = 8, .script = read_script, .script_arg = &script},
+                          &(lw_load_target){&next, check_tag, check_tags, false}, &result, &error));
+    assert_int_equal(next, script.length);
 }
 
 struct hoard {

@@ -39,11 +39,11 @@ static struct recording summary_of(const char *path)
 static void tasks_come_in_order_of_arrival_and_the_unrun_borrow_from_their_kind(void **state)
 {
     (void)state;
-    static const lw_load_step expected[] = {{0, 41000, 2050000, LW_LOW},
-                                            {5000, 41000, 2050000, LW_NORMAL},
-                                            {105000, 20125, 20125, LW_HIGH},
-                                            {195000, 20125, 20125, LW_IDLE},
-                                            {245000, 300000, 300000, LW_CRITICAL}};
+    static const lw_load_step expected[] = {{0, 41000, 2050000, LW_LOW, 0},
+                                            {5000, 41000, 2050000, LW_NORMAL, 0},
+                                            {105000, 20125, 20125, LW_HIGH, 0},
+                                            {195000, 20125, 20125, LW_IDLE, 0},
+                                            {245000, 300000, 300000, LW_CRITICAL, 0}};
     struct recording recording;
     assert_true(read_file(&recording, TRACES "/small.json"));
     lw_load_step steps[8];
@@ -239,7 +239,7 @@ static void every_axis_offers_every_task(void **state)
                                                                              : 4);
 }
 
-static void a_cut_lost_events_and_shed_tasks_get_warnings(void **state)
+static void a_cut_lost_events_and_cancelled_tasks_get_warnings(void **state)
 {
     (void)state;
     shell(0, "{ head -n 6 " SMALL "; echo '{\"cat\":\"lost\",\"args\":{\"events\":12}},{\"ph'; }"
@@ -249,8 +249,66 @@ static void a_cut_lost_events_and_shed_tasks_get_warnings(void **state)
     assert_int_equal(read_rows(), 1);
     assert_int_equal(number(0, "completed"), 2);
 
-    shell(0, "sed s/dropped/shed/ " SMALL " | $H --lane db --replay -" ONCE);
-    assert_said("1 tasks in standard input were shed");
+    shell(0, "sed s/dropped/cancelled/ " SMALL " | $H --lane db --replay -" ONCE);
+    assert_said("1 tasks in standard input were cancelled");
+}
+
+/* One task sleeps for 300 ms. 100 ms in, forty arrive with these args, and then four plain jobs. */
+static void replay_behind_a_stall(const char *category, const char *args, const char *options)
+{
+    FILE *file = fopen("stall.json", "w");
+    assert_non_null(file);
+    for (unsigned i = 0; i < 45; i++) {
+        bool is_varied = i >= 1 && i <= 40;
+        (void)fprintf(file,
+                      "{\"ph\":\"X\",\"cat\":\"%s\",\"name\":\"%s\",\"ts\":%u,\"dur\":%u,\"args\":"
+                      "{\"lane\":\"db\",\"priority\":\"HIGH\",\"wait_us\":0,\"cpu_us\":0%s}}\n",
+                      is_varied ? category : "task", i ? "brief" : "stall", i ? 100000 + i : 0,
+                      i ? 1 : 300000, is_varied ? args : "");
+    }
+    assert_int_equal(fclose(file), 0);
+    shell(0, "$H --lane db --replay stall.json --threads 1 --warmup 0 %s" ONCE, options);
+    assert_int_equal(read_rows(), 1);
+    assert_int_equal(number(0, "high_offered"), 45);
+}
+
+static void only_tasks_that_begin_a_job_are_refused_and_members_take_no_room(void **state)
+{
+    (void)state;
+    replay_behind_a_stall("task", ",\"begins_job\":true", "--capacity 4");
+    assert_int_equal(number(0, "rejected"), 40);
+    assert_string_equal(cell(0, "job_loss"), "");
+
+    replay_behind_a_stall("task", ",\"begins_job\":false", "--capacity 4");
+    assert_int_equal(number(0, "completed"), 41);
+    assert_string_equal(cell(0, "job_loss"), "0.80000");
+
+    replay_behind_a_stall("task", ",\"begins_job\":false,\"member\":true", "--capacity 4");
+    assert_int_equal(number(0, "completed"), 45);
+}
+
+static void a_task_keeps_its_deadline_unless_all_are_given_another(void **state)
+{
+    (void)state;
+    replay_behind_a_stall("cancelled", ",\"deadline_us\":1000", "");
+    assert_int_equal(number(0, "dropped"), 40);
+    replay_behind_a_stall("task", ",\"deadline_us\":1000,\"begins_job\":false", "");
+    assert_int_equal(number(0, "dropped"), 40);
+    replay_behind_a_stall("cancelled", ",\"deadline_us\":1000", "--job request --deadline 60s");
+    assert_int_equal(number(0, "completed"), 45);
+}
+
+static void a_refused_task_borrows_the_deadline_that_it_was_never_given(void **state)
+{
+    (void)state;
+    shell(0, "sed 's/\"cpu_us\":41.000/&,\"deadline_us\":7/' " SMALL " >saved.json");
+    struct recording recording;
+    assert_true(read_file(&recording, "saved.json"));
+    lw_load_step steps[3];
+    assert_int_equal(playback_steps(&(struct playback){&recording, 1}, 0, steps, 3), 3);
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(tag_deadline_ns(steps[i].tag), i < 2 ? 7000 : 0);
+    recording_close(&recording);
 }
 
 static void compare_tells_replays_apart_and_a_name_stays_text(void **state)
@@ -302,7 +360,10 @@ int main(void)
         cmocka_unit_test(options_that_make_no_sense_with_a_replay_are_refused),
         cmocka_unit_test(a_replay_starts_from_the_recorded_settings),
         cmocka_unit_test(every_axis_offers_every_task),
-        cmocka_unit_test(a_cut_lost_events_and_shed_tasks_get_warnings),
+        cmocka_unit_test(a_cut_lost_events_and_cancelled_tasks_get_warnings),
+        cmocka_unit_test(only_tasks_that_begin_a_job_are_refused_and_members_take_no_room),
+        cmocka_unit_test(a_task_keeps_its_deadline_unless_all_are_given_another),
+        cmocka_unit_test(a_refused_task_borrows_the_deadline_that_it_was_never_given),
         cmocka_unit_test(compare_tells_replays_apart_and_a_name_stays_text),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
