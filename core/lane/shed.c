@@ -24,10 +24,10 @@
 
 enum {
     WHOLE = 1 << 16, /* of a job's time; haste is the part that it must have left */
-    MOST_HASTE = WHOLE - WHOLE / 16,
-    HASTE_FOR_WASTE = 4,       /* waste takes one part in this many from the allowed wait */
-    STARTS_FOR_A_WASTE = 1024, /* so many starts give that back */
-    LULLS_FOR_A_WASTE = 4,     /* as do so many that find no backlog */
+    MOST_HASTE = WHOLE - WHOLE / 256, /* a pipeline may stand in the queue many times */
+    HASTE_FOR_WASTE = 4,              /* waste takes one part in this many from the allowed wait */
+    STARTS_FOR_A_WASTE = 1024,        /* so many starts give that back */
+    LULLS_FOR_A_WASTE = 4,            /* as do so many that find no backlog */
     FAR_MORE = 8,
     DOUBTFUL_FOR_A_TRY = 16,
     ESTIMATE_INERTIA = 8
@@ -133,13 +133,18 @@ static bool has_waited_too_long(lw_lane *lane, struct lw_task *task, uint64_t wa
     struct lw_shedder *shedder = &lane->shedder;
     uint32_t haste = lw_load(&shedder->haste, LW_RELAXED);
     double whole = (double)waited + (double)left;
-    /* A burst that has not yet outlasted one job's time may well be served in time. */
-    bool is_overloaded = (double)(now - lw_load(&shedder->backlog_began, LW_RELAXED)) >= whole / 2;
+    /* A burst that has not yet outlasted one job's time may well be served in time. But a backlog
+     * that ended only because it was shed is no sign that the overload has. */
+    bool is_overloaded =
+        (double)(now - lw_load(&shedder->backlog_began, LW_RELAXED)) >= whole / 2 ||
+        (double)(int64_t)(now - lw_load(&shedder->last_hurried, LW_RELAXED)) < whole / 2;
     if (!(task->flags & LW_TASK_BEGINS_JOB) && !(is_overloaded && take_blame(lane, task)))
         return false;
     if (is_overloaded && (double)left * WHOLE < whole * haste &&
-        left / FAR_MORE < lw_load(&shedder->wasted_ns, LW_RELAXED))
+        left / FAR_MORE < lw_load(&shedder->wasted_ns, LW_RELAXED)) {
+        lw_store(&shedder->last_hurried, now, LW_RELAXED);
         return true;
+    }
     note_start(shedder, waited + left, now);
     ease_haste(shedder, STARTS_FOR_A_WASTE);
     return false;

@@ -141,6 +141,7 @@ enum { LW_ESTIMATE_BITS = 6 };
 struct lw_shedder {
     LW_ATOMIC(uint32_t) haste, doubtful;
     LW_ATOMIC(uint64_t) backlog_began, last_look;
+    LW_ATOMIC(uint64_t) last_hurried; /* when a task was last shed for having waited too long */
     /* The least time that a job was given, of those that may still be under way; and when. */
     LW_ATOMIC(uint64_t) shortest_ns, shortest_began;
     LW_ATOMIC(uint64_t) wasted_ns;   /* the time that the jobs which caused the haste were given */

@@ -10,6 +10,8 @@ void *lw_scope_new(const struct lw_later_kind *kind, size_t size, lw_lane *lane,
     lw_later_init(&scope->later, kind, lane, level, LW_OWNED | LW_STARTED);
     lw_task_keep_context(&scope->later.task, context);
     lw_job_begin(&scope->later.task);
+    if (lw_job_leader())
+        lw_job_join(&scope->later.task, lw_job_leader());
     scope->later.arg = arg;
     scope->later.free_arg = free_arg;
     lw_store(&scope->parts, 1, LW_RELAXED);

@@ -1,4 +1,5 @@
 /* Who knows a timeout's deadline, and what a lane with a backlog does about it. */
+#include "later/later.h"
 #include "support.h"
 
 /* In hours, rounded up; 0 for no deadline. */
@@ -259,6 +260,63 @@ TEST(short_jobs_that_time_out_do_not_get_a_patient_batch_beside_them_shed)
     }
     gate_open(&turns[COUNT_OF(turns) - 1]);
     assert_ok(finish(lw_all(batch, COUNT_OF(batch))));
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_later *within_ten_hours(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg)
+{
+    return lw_timeout(lw_submit(lane, priority, run, arg, NULL), HOURS(10));
+}
+
+TEST(a_backlog_that_was_shed_does_not_end_the_overload)
+{
+    struct rig rig = open_rig(1, 64, LW_REJECT);
+    struct gate held = {0}, wasting = {0}, last = {0};
+    hold_workers(rig.lane, &held, 1);
+    lw_later *old = within_ten_hours(rig.lane, LW_NORMAL, give, NULL);
+    lw_later *lone = within_ten_hours(rig.lane, LW_NORMAL, gate_task, &last);
+    lw_later *waste = within_ten_hours(rig.lane, LW_HIGH, gate_task, &wasting);
+    gate_open(&held);
+    EVENTUALLY(count_of(&wasting.arrived));
+    for (int i = 0; i < 20; i++)
+        lw_task_note_waste(lw_later_task(waste), true);
+    advance_clock(HOURS(6));
+    uint64_t before = lw_now();
+    gate_open(&wasting);
+    EVENTUALLY(count_of(&last.arrived));
+    assert_status(finish(old), LW_TIMED_OUT);
+
+    lw_later *young = within_ten_hours(rig.lane, LW_NORMAL, give, NULL);
+    lw_later *behind = within_ten_hours(rig.lane, LW_NORMAL, give, NULL);
+    bool is_forgotten = lw_now() - before >= LW_SECONDS(1); /* if the machine has stalled */
+    advance_clock(HOURS(1));
+    gate_open(&last);
+    assert_true(finish(young) == LW_TIMED_OUT || is_forgotten);
+    assert_ok(finish(behind));
+    assert_ok(finish(lone));
+    assert_ok(finish(waste));
+    close_runtime(rig.runtime, LW_OK);
+}
+
+static lw_result end_at_once(void *unused)
+{
+    return give(unused);
+}
+
+static lw_later *start_pipeline(void *value, void *rig_pointer)
+{
+    struct rig *rig = rig_pointer;
+    lw_later *pipeline = lw_pipeline(rig->other, end_at_once, NULL, 0, 1, value, NULL);
+    bool is_same_job = lw_task_origin_lane(lw_later_task(pipeline)) == rig->lane;
+    return lw_map(pipeline, NULL, add, as_pointer(is_same_job), NULL);
+}
+
+/* So its waste, and its pressure, fall on the lane that can hold new jobs back. */
+TEST(a_pipeline_that_a_flat_map_starts_is_part_of_its_job)
+{
+    struct rig rig = open_rig(1, 64, LW_REJECT);
+    lw_later *first = lw_submit(rig.lane, LW_NORMAL, give, NULL, NULL);
+    assert_int_equal(finish_number(lw_flat_map(first, rig.lane, start_pipeline, &rig, NULL)), 1);
     close_runtime(rig.runtime, LW_OK);
 }
 
