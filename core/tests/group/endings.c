@@ -206,3 +206,33 @@ TEST(a_member_that_ends_the_main_thread_cancels_its_group)
     assert_brood_spent(&brood, 0);
     close_runtime(rig.runtime, LW_OK);
 }
+
+struct abandonment {
+    lw_lane *lane;
+    struct probe member;
+    counter returned;
+};
+
+static void post_and_abandon(void *arg)
+{
+    struct abandonment *scene = arg;
+    lw_group *group = lw_group_new(scene->lane, LW_NORMAL);
+    assert_ok(lw_group_post(group, probe_task, &scene->member, probe_free));
+    lw_group_abandon(group);
+    count_up(&scene->returned);
+}
+
+TEST(the_only_worker_of_a_lane_abandons_a_group_with_a_member_queued_there)
+{
+    struct rig rig = open_rig(1, 4, LW_REJECT);
+    lw_lane *strand = lw_strand_new(rig.lane, 1);
+    struct abandonment scenes[] = {{.lane = rig.lane}, {.lane = strand}};
+    for (size_t i = 0; i < COUNT_OF(scenes); i++) {
+        assert_ok(lw_post(rig.lane, LW_NORMAL, post_and_abandon, &scenes[i], NULL));
+        EVENTUALLY(count_of(&scenes[i].returned));
+        wait_until_idle(rig.lane);
+        assert_spent(&scenes[i].member, 0);
+    }
+    lw_strand_close(strand);
+    close_runtime(rig.runtime, LW_OK);
+}
