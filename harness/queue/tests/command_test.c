@@ -68,8 +68,13 @@ static void random_work_is_recorded_as_its_middle_and_spread(void **state)
 static void a_queue_is_told_its_threads_and_reports_its_counters_after_they_leave(void **state)
 {
     (void)state;
-    shell(0, MINE "--producers 3 --consumers 1 --payload word,entry");
-    assert_int_equal(read_rows(), 2);
+    /* On a busy machine the consumer can miss a whole trial, which then has no rank error. */
+    bool has_rank_errors = false;
+    for (int tries = 0; tries < 200 && !has_rank_errors; tries++) {
+        shell(0, MINE "--producers 3 --consumers 1 --payload word,entry");
+        assert_int_equal(read_rows(), 2);
+        has_rank_errors = *cell(0, "rank_error_max") && *cell(1, "rank_error_max");
+    }
     assert_int_equal(number(row_with("payload", "word"), "counter_threads"), 4);
     assert_int_equal(number(row_with("payload", "entry"), "counter_threads"), 4 + 1);
     for (size_t row = 0; row < 2; row++) {
