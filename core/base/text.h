@@ -7,7 +7,7 @@
 
 bool lw_is_utf8(const char *text);
 
-/* Where to cut a text that is longer than most bytes, so as to split no character. */
+/* Where to cut a text that is at least most bytes long, so as to split no character. */
 size_t lw_utf8_cut(const char *text, size_t most);
 
 /* Room for any text of so many bytes, once it is escaped. */

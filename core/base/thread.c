@@ -3,6 +3,7 @@
  */
 #include "base/thread.h"
 #include "base/report.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -78,10 +79,7 @@ static const char *take_settings(const struct lw_opener *opener,
 /* A cut in the middle of a UTF-8 character would break the tools that list threads. */
 static void copy_name(struct birth *birth, const char *name)
 {
-    size_t length = strnlen(name, sizeof birth->name - 1);
-    while (length > 0 && ((unsigned char)name[length] & 0xc0) == 0x80)
-        length--;
-    memcpy(birth->name, name, length);
+    memcpy(birth->name, name, lw_utf8_cut(name, strnlen(name, sizeof birth->name - 1)));
 }
 
 static void *begin_thread(void *shared)
@@ -206,7 +204,7 @@ static bool is_unchanged_opener(const struct lw_opener *opener)
            memcmp(&own, &starters, sizeof own) == 0;
 }
 
-static lw_status create(struct birth *birth, const char *name, lw_error *error)
+static lw_status create(struct birth *birth, lw_error *error)
 {
     const struct lw_opener *opener = birth->plan.opener;
     (void)sem_init(&birth->settled, 0, 0); /* fails only for a count that is too large */
@@ -217,7 +215,7 @@ static lw_status create(struct birth *birth, const char *name, lw_error *error)
     if (!birth->failure)
         return LW_OK;
     (void)sem_destroy(&birth->settled);
-    return lw_error_set(error, LW_NO_MEMORY, "cannot start thread %s: %s", name,
+    return lw_error_set(error, LW_NO_MEMORY, "cannot start thread %s: %s", birth->plan.name,
                         strerror(birth->failure));
 }
 
@@ -236,7 +234,7 @@ static lw_status create_unsettled(pthread_t *thread, const struct birth *wanted,
         return lw_error_set(error, LW_NO_MEMORY, "out of memory for thread %s", wanted->plan.name);
     *birth = *wanted;
     birth->plan.settings = &default_settings;
-    lw_status status = create(birth, wanted->plan.name, error);
+    lw_status status = create(birth, error);
     if (status != LW_OK) {
         free(birth);
         return status;
@@ -268,7 +266,7 @@ lw_status lw_thread_spawn(pthread_t *thread, const struct lw_thread_plan *plan,
     if (plan->settles_later && !may_be_refused && birth.plan.opener->starter)
         return create_unsettled(thread, &birth, error);
 
-    lw_status status = create(&birth, plan->name, error);
+    lw_status status = create(&birth, error);
     if (status != LW_OK)
         return status;
     await_birth(&birth);

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/types.h>
+#include <time.h>
 
 /* A mutex that spins briefly before it sleeps, where the C library has one. */
 #ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
@@ -28,6 +29,13 @@
 
 /* The kernel's number for the calling thread. */
 pid_t lw_thread_id(void);
+
+static inline uint64_t lw_thread_cpu_ns(void)
+{
+    struct timespec used = {0};
+    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used); /* cannot fail for this clock */
+    return LW_SECONDS((uint64_t)used.tv_sec) + (uint64_t)used.tv_nsec;
+}
 
 /* What the thread that opened a runtime or a pool would pass on to a thread of its own. */
 struct lw_opener {

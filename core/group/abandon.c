@@ -57,20 +57,15 @@ static void outwait_members(lw_group *group)
     }
 }
 
-/* The guard does not look into a Later that has been cancelled, so it would allow that wait. */
-static bool is_on_own_lane(lw_group *group)
-{
-    lw_lane *here = lw_this_thread.role.lane;
-    return here && lw_lane_root(here) == lw_lane_root(lw_group_task(group)->lane);
-}
-
 void lw_group_abandon(lw_group *group)
 {
     if (!group)
         return;
     lw_group_cancel(group);
     lw_later *ending = lw_group_close(group);
-    if (is_on_own_lane(group) || lw_await(ending, LW_FOREVER, NULL) != LW_OK)
+    /* The guard does not look into a cancelled Later, so it would allow a wait on its own lane. */
+    if (lw_thread_is_on_lane(lw_group_task(group)->lane) ||
+        lw_await(ending, LW_FOREVER, NULL) != LW_OK)
         outwait_members(group);
     lw_unref(ending);
 }

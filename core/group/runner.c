@@ -83,8 +83,7 @@ static void send_to_lane(struct lw_runner *runner, bool goes_ahead, struct lw_wo
  * queue from ever moving. */
 static bool new_runner_goes_ahead(lw_group *group)
 {
-    lw_lane *here = lw_this_thread.role.lane;
-    return here && lw_lane_root(here) == lw_lane_root(lw_group_task(group)->lane) &&
+    return lw_thread_is_on_lane(lw_group_task(group)->lane) &&
            !lw_load(&group->head_start.is_spent, LW_RELAXED);
 }
 

@@ -223,8 +223,7 @@ static lw_status refuse_own_worker(lw_lane *lane)
 lw_status lw_lane_block(struct lw_offer *offer, uint64_t least_ns)
 {
     lw_lane *lane = offer->lane;
-    lw_lane *own = lw_this_thread.role.lane;
-    if (own && lw_lane_root(own) == lane)
+    if (lw_thread_is_on_lane(lane))
         return refuse_own_worker(lane);
     uint64_t block_ns = lw_load(&lane->block_ns, LW_RELAXED);
     block_ns = block_ns > least_ns ? block_ns : least_ns;

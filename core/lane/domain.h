@@ -224,6 +224,13 @@ static inline bool lw_thread_works_for(const struct lw_domain *domain)
     return role->works_for == domain || (role->lane && lw_lane_domain(role->lane) == domain);
 }
 
+/* Does it act for a worker of that lane, or of the lane beneath that strand? */
+static inline bool lw_thread_is_on_lane(const lw_lane *lane)
+{
+    const lw_lane *own = lw_this_thread.role.lane;
+    return own && lw_lane_root(own) == lw_lane_root(lane);
+}
+
 /* May this thread bring new work? */
 static inline bool lw_domain_welcomes_caller(struct lw_domain *domain)
 {

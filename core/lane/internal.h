@@ -255,6 +255,13 @@ void lw_worker_catch_up(lw_worker *worker);
 
 /* close.c */
 
+static inline double lw_worker_ns_per_cycle(lw_worker *worker)
+{
+    if (worker->ns_per_cycle == 0)
+        worker->ns_per_cycle = lw_ns_per_tick();
+    return worker->ns_per_cycle;
+}
+
 static inline bool lw_lane_is_idle_wanted(lw_lane *lane)
 {
     /* Seq_cst: pairs with want_idle(). */

@@ -91,17 +91,12 @@ void lw_offer_unbox(struct lw_offer *offer, lw_entry plain)
     offer->entry = plain;
 }
 
-static bool is_own_worker(const lw_lane *lane)
-{
-    return lw_this_thread.role.lane && lw_lane_root(lw_this_thread.role.lane) == lane;
-}
-
 /* Would this caller stand in the line, rather than be refused? */
 static bool would_wait(const struct lw_offer *offer)
 {
     lw_lane *lane = offer->lane;
     return offer->may_apply_policy && lw_lane_policy(lane) == LW_BLOCK && !lw_thread_is_main() &&
-           lw_load(&lane->block_ns, LW_RELAXED) && !is_own_worker(lane);
+           lw_load(&lane->block_ns, LW_RELAXED) && !lw_thread_is_on_lane(lane);
 }
 
 /* Might this be the post that an answer of lw_lane_has_room led to? */
@@ -218,7 +213,7 @@ static lw_status drop_newcomer(struct lw_offer *offer)
 static lw_status run_on_caller_unless_pressed(struct lw_offer *offer)
 {
     lw_lane *lane = offer->lane;
-    if (lw_admission_limit(&lane->admission, LW_NEW_WORK) <= 0 && !is_own_worker(lane)) {
+    if (lw_admission_limit(&lane->admission, LW_NEW_WORK) <= 0 && !lw_thread_is_on_lane(lane)) {
         lw_status status = lw_lane_block(offer, LEAST_PRESSED_WAIT_NS);
         if (status != LW_REJECTED && status != LW_WOULD_DEADLOCK)
             return status;

@@ -114,9 +114,7 @@ static uint64_t ns_waited(lw_worker *worker, struct lw_task *task)
     lw_entry entry = task->lane == worker->lane ? worker->entry : lw_entry_of_listed(task);
     if (lw_entry_weight(&entry))
         worker->last_wait = lw_entry_age(&entry, lw_ticks());
-    if (worker->ns_per_cycle == 0)
-        worker->ns_per_cycle = lw_ns_per_tick();
-    return (uint64_t)((double)worker->last_wait * worker->ns_per_cycle);
+    return (uint64_t)((double)worker->last_wait * lw_worker_ns_per_cycle(worker));
 }
 
 static void ease_haste(struct lw_shedder *shedder, unsigned times_for_a_waste)

@@ -20,9 +20,7 @@ static uint64_t least(uint64_t a, uint64_t b)
 
 static uint64_t ticks_in(lw_worker *worker, uint64_t ns)
 {
-    if (worker->ns_per_cycle == 0)
-        worker->ns_per_cycle = lw_ns_per_tick();
-    return (uint64_t)((double)ns / worker->ns_per_cycle);
+    return (uint64_t)((double)ns / lw_worker_ns_per_cycle(worker));
 }
 
 /* Brief tasks earn it little, however many they are. It is half of the wait, so that the delay

@@ -61,10 +61,9 @@ static bool may_go_on(lw_worker *worker, struct lw_turn *turn)
         ((heeded & ~(uint32_t)LW_TAKE_IDLE_WANTED) != worker->epoch &&
          lw_worker_rivals(worker, turn->level, 0) == LW_URGENT_RIVALS))
         return false;
-    if (worker->ns_per_cycle == 0)
-        worker->ns_per_cycle = lw_ns_per_tick();
+    double ns_per_cycle = lw_worker_ns_per_cycle(worker);
     uint64_t now = lw_ticks();
-    if ((double)(now - turn->began) * worker->ns_per_cycle < (double)TURN_NS)
+    if ((double)(now - turn->began) * ns_per_cycle < (double)TURN_NS)
         return true;
     turn->began = now;
     return lw_worker_rivals(worker, turn->level, 0) == LW_NO_RIVALS;

@@ -1,4 +1,5 @@
 /* A lane's threads: starting them, lending them to the pool, and letting them go. */
+#include "base/text.h"
 #include "lane/configure.h"
 #include "lane/internal.h"
 
@@ -176,9 +177,8 @@ static lw_status start_thread_for(lw_worker *worker, const struct lw_thread_sett
 {
     /* The lane's name gives way, between characters, so that the number survives Linux's limit. */
     const char *lane = worker->lane->name;
-    int length = (int)strnlen(lane, 11 - (size_t)snprintf(NULL, 0, "%u", worker->index));
-    while (((unsigned char)lane[length] & 0xc0) == 0x80)
-        length--;
+    size_t room = 11 - (size_t)snprintf(NULL, 0, "%u", worker->index);
+    int length = (int)lw_utf8_cut(lane, strnlen(lane, room));
     char name[32];
     (void)snprintf(name, sizeof name, "lw-%.*s-%u", length, lane, worker->index);
     struct lw_thread_plan plan = {.name = name,

@@ -1,4 +1,5 @@
 /* A load's producers: when each task is due, its level, and whether it is timed. */
+#include "base/thread.h"
 #include "load/state.h"
 
 #include <laneway/clock.h>

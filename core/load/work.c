@@ -1,4 +1,5 @@
 #include "load/work.h"
+#include "base/thread.h"
 
 #include <laneway/clock.h>
 #include <laneway/memory.h>
@@ -94,13 +95,6 @@ void lw_workload_do(const struct lw_workload *work, uint64_t *random)
         spin(work->ticks * tail_factor(random));
         break;
     }
-}
-
-uint64_t lw_thread_cpu_ns(void)
-{
-    struct timespec used = {0};
-    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used); /* cannot fail for this clock */
-    return LW_SECONDS((uint64_t)used.tv_sec) + (uint64_t)used.tv_nsec;
 }
 
 /* The estimate steps toward each sample, and so settles on their median: a thread that once had to

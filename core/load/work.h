@@ -18,9 +18,6 @@ bool lw_workload_open(struct lw_workload *work, lw_work kind, uint64_t size);
 void lw_workload_close(struct lw_workload *work);
 void lw_workload_do(const struct lw_workload *work, uint64_t *random);
 
-/* The calling thread's CPU time. */
-uint64_t lw_thread_cpu_ns(void);
-
 /* Sleeps for about ns: as often less as more. *oversleep_ns is the thread's estimate of how late a
  * sleep ends, at first 0. With a word, the sleep ends early unless that holds expected. */
 void lw_sleep_about(uint64_t ns, uint64_t *oversleep_ns, LW_ATOMIC(uint32_t) *word,

@@ -1,11 +1,11 @@
 #include "trace/recorder.h"
+#include "base/thread.h"
 
 #include <laneway/clock.h>
 #include <laneway/memory.h>
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <time.h>
 
 enum { CELLS = 1 << 14, FUNCTION_HASH_BITS = 10 };
 
@@ -156,14 +156,10 @@ static uint64_t ns_off_cpu(const struct lw_rings *rings, struct lw_usage from, s
     return off >= (double)NOISE_NS ? (uint64_t)off : 0;
 }
 
-/* Neither call can fail for the calling thread. */
 static void read_usage(const struct lw_rings *rings, struct lw_ring *ring)
 {
-    struct timespec cpu = {0};
-    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
-    struct lw_usage now = {.ticks = lw_ticks(),
-                           .cpu_ns = LW_SECONDS(1) * (uint64_t)cpu.tv_sec + (uint64_t)cpu.tv_nsec,
-                           .sleeps = ring->usage.sleeps};
+    uint64_t cpu_ns = lw_thread_cpu_ns();
+    struct lw_usage now = {.ticks = lw_ticks(), .cpu_ns = cpu_ns, .sleeps = ring->usage.sleeps};
     struct rusage counts;
     if (ns_off_cpu(rings, ring->usage, now) && getrusage(RUSAGE_THREAD, &counts) == 0)
         now.sleeps = (uint64_t)counts.ru_nvcsw;
