@@ -170,8 +170,9 @@ static bool await_quiet(struct shutdown *shutdown, uint64_t deadline, uint64_t g
         /* One look can miss work that is between two lanes, so a pause must not end the grace. */
         if (grace_ns && now - shutdown->last_look > LONGEST_LOOK_NS)
             deadline += now - shutdown->last_look - LONGEST_LOOK_NS;
+        /* Not from a new reading of the clock, or a pause in this look would count twice. */
         if (grace_ns && first_work_goes_on(shutdown, now))
-            deadline = lw_deadline(grace_ns);
+            deadline = now + grace_ns;
         if (now >= deadline)
             break;
         if ((shutdown->drains_main && lw_main_run_tasks(shutdown->runtime)) || lw_worklist_help())

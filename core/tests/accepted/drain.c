@@ -1,5 +1,5 @@
 /* Shutdown under drain-ms: auto. */
-#include "support.h"
+#include "scenes.h"
 
 static struct rig open_auto_rig(void)
 {
@@ -80,6 +80,60 @@ TEST(a_pause_of_the_process_does_not_end_the_grace)
     assert_ok(finish_shutdown(&shutdown));
     assert_int_equal(count_of(&rounds.begun), 3);
     close_runtime(rig.runtime, LW_OK);
+}
+
+struct pause {
+    lw_lane *lane;
+    struct gate first_work;
+    counter late_work_runs, was_cut_short;
+};
+
+static lw_result run_until_cut_short(void *arg)
+{
+    struct pause *pause = arg;
+    count_up(&pause->late_work_runs);
+    EVENTUALLY(lw_cancelled());
+    count_up(&pause->was_cut_short);
+    return lw_ok(NULL, NULL);
+}
+
+static lw_result submit_late_work(void *arg)
+{
+    struct pause *pause = arg;
+    lw_unref(lw_submit(pause->lane, LW_NORMAL, run_until_cut_short, pause, NULL));
+    return lw_ok(NULL, NULL);
+}
+
+/* What this submits is still first work. */
+static void leave_late_work(void *arg)
+{
+    struct pause *pause = arg;
+    gate_pass(&pause->first_work);
+    lw_unref(lw_submit(pause->lane, LW_NORMAL, submit_late_work, pause, NULL));
+}
+
+/* A report comes in the middle of a look. The last first work ends during this one. */
+static void pause_in_first_report(lw_log_level level, const char *message, void *arg)
+{
+    (void)level, (void)message;
+    struct pause *pause = arg;
+    if (count_of(&pause->first_work.is_open))
+        return;
+    advance_clock(HOURS(24));
+    gate_open(&pause->first_work);
+    EVENTUALLY(count_of(&pause->late_work_runs));
+}
+
+TEST(a_pause_in_the_middle_of_a_look_does_not_lengthen_the_grace)
+{
+    struct rig rig = open_auto_rig();
+    struct pause pause = {.lane = rig.lane};
+    assert_ok(lw_post(rig.lane, LW_NORMAL, leave_late_work, &pause, NULL));
+    lw_log_set(pause_in_first_report, &pause);
+    struct shutdown shutdown;
+    start_shutdown(&shutdown, rig.runtime);
+    EVENTUALLY((advance_clock(LW_MS(100)), count_of(&pause.was_cut_short)));
+    finish_lossy_shutdown(&shutdown);
 }
 
 static lw_later *go_round_for_ever(void *value, void *lane)
