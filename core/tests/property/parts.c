@@ -176,6 +176,8 @@ static void pass_a_unit(const struct work *running)
         if (work->deadline != mix.now || work->is_shielded || (!work->is_due && work != running))
             continue;
         EVENTUALLY(lw_poll(work->later, NULL));
+        /* The timer's thread settles the task first, and only then moves its strand on. */
+        flush_timers(mix.rig.lane);
         work->is_due = false;
         work->error = LW_CANCELLED;
     }
