@@ -1,8 +1,11 @@
 #include "support.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { MOST_PRINTED = 40 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char messages[1 << 18]; /* each ends in a NUL; those that do not fit are left out */
@@ -47,14 +50,26 @@ void note_for_failure(const char *format, ...)
     va_end(args);
 }
 
-static bool print_line(const char *text)
+static void print_line(const char *text)
 {
-    return write(STDERR_FILENO, text, strlen(text)) >= 0 && write(STDERR_FILENO, "\n", 1) >= 0;
+    if (write(STDERR_FILENO, text, strlen(text)) < 0 || write(STDERR_FILENO, "\n", 1) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+static bool was_said_before(size_t message)
+{
+    for (size_t at = 0; at < message; at += strlen(messages + at) + 1)
+        if (strcmp(messages + at, messages + message) == 0)
+            return true;
+    return false;
 }
 
 void print_captured_log(void)
 {
-    for (size_t at = 0; at < used && print_line(messages + at);)
-        at += strlen(messages + at) + 1;
-    print_line(note);
+    if (*note)
+        print_line(note);
+    size_t lines = 0;
+    for (size_t at = 0; at < used && lines <= MOST_PRINTED; at += strlen(messages + at) + 1)
+        if (!was_said_before(at))
+            print_line(lines++ == MOST_PRINTED ? "(and more)" : messages + at);
 }

@@ -39,7 +39,7 @@ static void explain_failure(int signal_number)
 {
     say(signal_number == SIGALRM ? "\nhung on " : "\nfailed on ");
     say(pair_name());
-    say("; the log said:\n");
+    say("; the log said, without repeats:\n");
     print_captured_log();
     _exit(EXIT_FAILURE);
 }

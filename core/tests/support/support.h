@@ -209,9 +209,9 @@ lw_result add(void *value, void *arg);
 void capture_log(void);
 /* How many captured messages hold that text. */
 size_t logged(const char *text);
-/* Printed with them, in place of the note before. */
+/* Printed ahead of them, in place of the note before. */
 void note_for_failure(const char *format, ...) LW_PRINTF(1, 2);
-/* Safe in a signal handler. */
+/* The first few, each once. Safe in a signal handler. */
 void print_captured_log(void);
 
 #endif
