@@ -13,7 +13,7 @@
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
 
-enum { SHORTEST_GAP_NS = 10000, GAP_SPREAD_NS = 100000 };
+enum { SHORTEST_GAP_NS = 10000, GAP_SPREAD_NS = 100000, HURRIED_SPREAD_NS = 5000 };
 
 struct member {
     const struct crew *crew;
@@ -22,6 +22,7 @@ struct member {
     uint64_t random;
     unsigned index;
     int failure; /* an errno */
+    bool is_hurried;
     volatile sig_atomic_t resting;
     void (*visit)(void *arg); /* of a guest */
     void *visit_arg;
@@ -45,8 +46,10 @@ void nap(long ns)
 /* One shot at a time, so that the thread moves on between two interruptions. */
 static void arm(struct member *member)
 {
-    struct itimerspec next = {
-        .it_value.tv_nsec = SHORTEST_GAP_NS + (long)random_up_to(&member->random, GAP_SPREAD_NS)};
+    uint32_t spread = member->is_hurried ? HURRIED_SPREAD_NS : GAP_SPREAD_NS;
+    member->is_hurried = false;
+    struct itimerspec next = {.it_value.tv_nsec =
+                                  SHORTEST_GAP_NS + (long)random_up_to(&member->random, spread)};
     if (timer_settime(member->timer, 0, &next, NULL) != 0)
         member->failure = errno;
 }
@@ -99,6 +102,11 @@ void crew_resume(void)
 {
     own_member->resting = false;
     arm(own_member);
+}
+
+void crew_interrupt_soon(void)
+{
+    own_member->is_hurried = true;
 }
 
 static void *guest_main(void *arg)

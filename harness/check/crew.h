@@ -24,11 +24,14 @@ extern _Thread_local volatile sig_atomic_t inside_a_call;
  * must end, as threads may be left. */
 bool crew_run(const struct crew *crew, lw_error *error);
 
-/* The next three are for a member's body. */
+/* The next four are for a member's body. */
 
 /* Waits for all the members. The caller is not interrupted again before crew_resume. */
 void crew_meet(void);
 void crew_resume(void);
+
+/* Makes the caller's next gap a short one. on_interruption may call it. */
+void crew_interrupt_soon(void);
 
 /* Runs visit on a new thread, which is interrupted in the caller's place, and waits for its end.
  * False if there was no thread to be had, which fails crew_run. */

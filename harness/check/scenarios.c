@@ -12,7 +12,8 @@ enum {
     LANES_LARGEST = 1 << 21, /* twice the greatest capacity */
     /* How the duration buys depth. */
     NS_AN_ENTRY_OF_LIFE = 300,
-    NS_AN_ENTRY_OF_BACKLOG = 1000
+    NS_AN_ENTRY_OF_BACKLOG = 1000,
+    NS_A_HIT = 3000000 /* an interruption inside a pop of an empty queue */
 };
 
 static uint64_t time_after(const struct examination *examination, uint64_t start, unsigned percent)
@@ -140,39 +141,68 @@ static bool play_ping_pong(struct examination *examination, lw_error *error)
 }
 
 /* Bursts: a consumer is held inside its pop of an empty queue while a burst goes in. All that it
- * had seen is then out of date: its ring may have been filled, closed and left behind. */
+ * had seen is then out of date: its ring may have been filled, closed and left behind.
+ *
+ * A burst costs far more than an interruption, and most interruptions fall on the same few
+ * instructions. So each instruction gets a burst for its first hits, and then only now and again.
+ * The threads park to wait for one another, since on a busy machine a yield loses a time slice. */
 
-enum { AMBUSH_NS = 200000, HOLD_NAP_NS = 20000, MOST_HOLD_NAPS = 500 };
+enum {
+    AMBUSH_NS = 1000000, /* after which a burst comes anyway */
+    LOOK_NS = 300000,
+    MOST_LOOKS = 100,
+    KNOWN_INSTRUCTIONS = 4096, /* by their low bits */
+    FIRST_HITS = 1,
+    HITS_A_BURST = 128
+};
 enum burst { NO_BURST, BURST_WANTED, BURST_BEGUN };
 
-static void hold_for_a_burst(struct stage *stage, unsigned thread)
+static LW_ATOMIC(uint32_t) hits[KNOWN_INSTRUCTIONS]; /* in this queue's life */
+static LW_ATOMIC(uint64_t) all_hits;
+
+static bool deserves_a_burst(uintptr_t instruction)
 {
-    if (thread == 1 || recorder_inside(&stage->recorder)) {
-        doze();
-        return;
-    }
-    lw_store(&stage->burst, BURST_WANTED, LW_RELAXED);
-    for (int naps = 0; naps < MOST_HOLD_NAPS; naps++) {
-        uint32_t burst = lw_load(&stage->burst, LW_RELAXED);
+    lw_fetch_add(&all_hits, 1, LW_RELAXED);
+    uint32_t before = lw_fetch_add(&hits[instruction % KNOWN_INSTRUCTIONS], 1, LW_RELAXED);
+    return before < FIRST_HITS || before % HITS_A_BURST == 0;
+}
+
+static void await_burst(struct stage *stage)
+{
+    uint32_t burst = NO_BURST;
+    if (lw_cas(&stage->burst, &burst, BURST_WANTED, LW_RELAXED, LW_RELAXED))
+        lw_unpark(&stage->burst, LW_UNPARK_ALL);
+    for (int looks = 0; looks < MOST_LOOKS; looks++) {
+        burst = lw_load(&stage->burst, LW_RELAXED);
         uint32_t inside = recorder_inside(&stage->recorder);
         if (burst == NO_BURST || lw_load(&stage->recorder.over, LW_RELAXED))
             return;
-        nap(HOLD_NAP_NS);
+        bool was_woken = lw_park(&stage->burst, burst, lw_deadline(LOOK_NS));
         /* A burst that has come to a stop may be waiting for this thread. */
-        if (burst == BURST_BEGUN && recorder_inside(&stage->recorder) == inside)
+        if (!was_woken && burst == BURST_BEGUN && recorder_inside(&stage->recorder) == inside)
             return;
     }
+}
+
+static void hold_for_a_burst(struct stage *stage, unsigned thread, uintptr_t instruction)
+{
+    if (thread == 1 || recorder_inside(&stage->recorder))
+        doze();
+    else if (deserves_a_burst(instruction))
+        await_burst(stage);
+    else
+        crew_interrupt_soon();
 }
 
 static bool await_ambush(struct actor *actor)
 {
     struct stage *stage = actor->stage;
-    uint64_t deadline = LW_FOREVER;
-    for (unsigned misses = 0; pen_is_ready(&actor->pen); note_outcome(&misses, false)) {
+    for (uint64_t deadline = LW_FOREVER; pen_is_ready(&actor->pen);) {
         if (deadline == LW_FOREVER && !recorder_inside(&stage->recorder))
             deadline = lw_deadline(AMBUSH_NS);
         if (lw_load(&stage->burst, LW_RELAXED) == BURST_WANTED || lw_now() >= deadline)
             return true;
+        (void)lw_park(&stage->burst, NO_BURST, lw_deadline(LOOK_NS));
     }
     return false;
 }
@@ -180,8 +210,10 @@ static bool await_ambush(struct actor *actor)
 static void act_bursts(struct actor *actor)
 {
     struct stage *stage = actor->stage;
-    if (actor->pops)
-        wander(actor);
+    for (unsigned misses = 0; actor->pops && pen_is_ready(&actor->pen);) {
+        bool moved = record_pop(&actor->pen, random_batch(actor));
+        note_outcome(&misses, moved || !recorder_inside(&stage->recorder));
+    }
     while (actor->pushes && await_ambush(actor)) {
         lw_store(&stage->burst, BURST_BEGUN, LW_RELAXED);
         uint32_t longest = stage->scene.size >> random_up_to(&actor->random, 4);
@@ -191,19 +223,21 @@ static void act_bursts(struct actor *actor)
             pushed = record_push(&actor->pen, count < left ? count : left);
         }
         lw_store(&stage->burst, NO_BURST, LW_RELAXED);
+        lw_unpark(&stage->burst, LW_UNPARK_ALL);
     }
 }
 
 static bool plan_bursts(struct stage *stage)
 {
+    for (size_t i = 0; i < KNOWN_INSTRUCTIONS; i++)
+        lw_store(&hits[i], 0, LW_RELAXED);
     stage->most_events = 8 * (stage->scene.size + 8192);
     stage->round_ns = LW_MS(20) + LW_US(stage->scene.size);
     return plan_one_round(stage);
 }
 
-static struct scene burst_scene(unsigned number, unsigned threads)
+static struct scene burst_scene(unsigned number)
 {
-    (void)threads;
     static const uint32_t sizes[] = {8192, 16, 8192, 512, 8192, 8192, 16, 1 << 17};
     return (struct scene){sizes[number % COUNT_OF(sizes)],
                           number % 3 == 2 ? 3 : 2,
@@ -215,7 +249,18 @@ static struct scene burst_scene(unsigned number, unsigned threads)
 
 static bool play_bursts(struct examination *examination, lw_error *error)
 {
-    return play_series(examination, 1, burst_scene, error);
+    uint64_t began = lw_now();
+    lw_store(&all_hits, 0, LW_RELAXED);
+    enum stage_end end = STAGE_SOUND;
+    for (unsigned i = 0; end == STAGE_SOUND; i++) {
+        bool deep_enough = lw_load(&all_hits, LW_RELAXED) >= examination->duration_ns / NS_A_HIT;
+        if (i && lw_now() >= (deep_enough ? share_ends : patience_ends)(examination, began))
+            break;
+        struct scene scene = burst_scene(i);
+        scene.variant = i;
+        end = stage_play(examination, scene, error);
+    }
+    return end != STAGE_FAILED;
 }
 
 /* Turnover: two threads stay, while the others make a few calls each and exit. */
@@ -228,9 +273,10 @@ static void visit(void *arg)
 }
 
 /* A thread that stays is held inside its call while a few others come and go. */
-static void hold_for_guests(struct stage *stage, unsigned thread)
+static void hold_for_guests(struct stage *stage, unsigned thread, uintptr_t instruction)
 {
-    enum { GUESTS = 4, MOST_NAPS = 10 };
+    (void)instruction;
+    enum { GUESTS = 4, MOST_NAPS = 10, HOLD_NAP_NS = 20000 };
     uint32_t enough = lw_load(&stage->guests, LW_RELAXED) + GUESTS;
     doze();
     for (int naps = 0;
@@ -345,6 +391,6 @@ static bool play_long_life(struct examination *examination, lw_error *error)
 
 const struct scenario scenarios[] = {
     {"mixed", 12, 12, play_mixed},          {"crowds", 8, 8, play_crowds},
-    {"ping-pong", 6, 6, play_ping_pong},    {"bursts", 12, 12, play_bursts},
+    {"ping-pong", 6, 6, play_ping_pong},    {"bursts", 12, 60, play_bursts},
     {"turnover", 10, 10, play_turnover},    {"backlog", 17, 100, play_backlog},
     {"long life", 35, 150, play_long_life}, {0}};

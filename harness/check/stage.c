@@ -33,11 +33,10 @@ void doze(void)
 
 static void interrupt_actor(unsigned thread, uintptr_t instruction, void *arg)
 {
-    (void)instruction;
     struct stage *stage = &((struct production *)arg)->stage;
     stack_take_if_overdue();
     if (inside_a_call && stage->scene.interrupted)
-        stage->scene.interrupted(stage, thread);
+        stage->scene.interrupted(stage, thread, instruction);
     else if (inside_a_call)
         doze();
 }

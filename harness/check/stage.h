@@ -29,7 +29,7 @@ struct scene {
     /* One thread's part in a round. Thread 0 always pops, and thread 1 always pushes. */
     void (*act)(struct actor *actor);
     /* Optional: what a thread does when it is interrupted inside a call, in place of a doze. */
-    void (*interrupted)(struct stage *stage, unsigned thread);
+    void (*interrupted)(struct stage *stage, unsigned thread, uintptr_t instruction);
 };
 
 struct stage {
