@@ -3,7 +3,9 @@
 #include "pools.h"
 #include "scatter/pool.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 static lw_scatter *open_on(const char *synthetic, struct lw_cpu_mask allowed, unsigned quota,
                            lw_scatter_options options)
@@ -115,16 +117,40 @@ TEST(workers_are_pinned_and_make_way_for_the_caller_whose_affinity_is_left_alone
 }
 
 struct laggard {
-    struct meeting meeting;
+    pthread_t thread;
     struct lw_cpu_mask callers_cpu;
+    int status_file;
+    struct gate gate;
 };
 
-static void lag_until_moved(size_t from, size_t to, void *arg)
+static bool is_asleep(const struct laggard *laggard)
+{
+    char status[128] = "";
+    assert_true(pread(laggard->status_file, status, sizeof status - 1, 0) > 0);
+    return strstr(status, ") S") != NULL;
+}
+
+/* The caller looks at the worker only briefly, so the worker must be asleep for all of that time.
+ */
+static void lag_at_gate(size_t from, size_t to, void *arg)
+{
+    (void)to;
+    struct laggard *laggard = arg;
+    if (from == 0) {
+        EVENTUALLY(count_of(&laggard->gate.arrived) && is_asleep(laggard));
+        return;
+    }
+    laggard->status_file = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
+    gate_pass(&laggard->gate);
+}
+
+static void *open_gate_once_moved(void *arg)
 {
     struct laggard *laggard = arg;
-    meet_in_range(from, to, &laggard->meeting);
-    if (from == 1)
-        EVENTUALLY(has_affinity(pthread_self(), laggard->callers_cpu));
+    EVENTUALLY(count_of(&laggard->gate.arrived) &&
+               has_affinity(laggard->thread, laggard->callers_cpu));
+    gate_open(&laggard->gate);
+    return NULL;
 }
 
 TEST(a_worker_that_is_not_running_is_lent_the_callers_cpu_and_then_sent_home)
@@ -132,9 +158,13 @@ TEST(a_worker_that_is_not_running_is_lent_the_callers_cpu_and_then_sent_home)
     lw_topology *topology = this_machine();
     lw_scatter *pool = lw_scatter_open(
         &(lw_scatter_options){.threads = 2, .pin = LW_PINNING_ON, .spin_ns = LW_US(1)}, NULL);
-    struct laggard laggard = {{2, 0}, mask_of_place(topology, 0)};
+    struct laggard laggard = {.thread = pool->placement.members[1].thread,
+                              .callers_cpu = mask_of_place(topology, 0)};
+    pthread_t opener = start_thread(open_gate_once_moved, &laggard);
     assert_ok(lw_topology_pin(topology, 0));
-    assert_ok(lw_scatter_for(pool, 0, 2, lag_until_moved, &laggard, ONE_BY_ONE));
+    assert_ok(lw_scatter_for(pool, 0, 2, lag_at_gate, &laggard, ONE_BY_ONE));
+    join_thread(opener);
+    assert_int_equal(close(laggard.status_file), 0);
     assert_workers_fill_all_but(pool, topology, 0);
     assert_ok(lw_topology_unpin(topology));
     lw_scatter_close(pool);
