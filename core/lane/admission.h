@@ -52,6 +52,18 @@ static inline void lw_admission_init(struct lw_admission *admission)
     lw_store(&admission->released, LW_COUNT_START, LW_RELAXED);
 }
 
+/* Hold the lane's lock, for this and the thaw. True if it was frozen already. */
+static inline bool lw_admission_freeze(struct lw_admission *admission)
+{
+    return lw_fetch_or(&admission->admitted, LW_ADMIT_LOCKED, LW_RELAXED) & LW_ADMIT_LOCKED;
+}
+
+static inline void lw_admission_thaw(struct lw_admission *admission)
+{
+    /* Release: pairs with the compare-and-set in lw_admit(). */
+    lw_fetch_and(&admission->admitted, ~(uint64_t)LW_ADMIT_LOCKED, LW_RELEASE);
+}
+
 static inline int64_t lw_count_between(uint64_t earlier, uint64_t later)
 {
     return (int64_t)((later | LW_COUNT_FLAGS) - (earlier | LW_COUNT_FLAGS)) >> 3;
@@ -97,7 +109,7 @@ static inline size_t lw_admit_if(struct lw_admission *admission, size_t wanted,
 
         size_t granted = room < (int64_t)wanted ? (size_t)room : wanted;
         /* Seq_cst: pairs with lw_admission_has_entries(); a worker about to park sees this post, or
-         * our notify sees the worker. It also acquires the FIFOs from the thaw in configure.c. */
+         * our notify sees the worker. It also acquires the FIFOs and level bits from a thaw. */
         if (lw_likely(lw_cas_unannotated(&admission->admitted, &admitted,
                                          admitted + granted * LW_COUNT_ONE, LW_SEQ_CST,
                                          LW_RELAXED)))

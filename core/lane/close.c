@@ -111,7 +111,7 @@ void lw_lane_close(lw_lane *lane, enum lw_lane_phase phase, struct lw_worklist *
         lw_store(&lane->configured, false, LW_RELAXED);
     if (phase > lane->phase) {
         lane->phase = phase;
-        lw_fetch_or(&lane->admission.admitted, LW_ADMIT_LOCKED, LW_RELAXED);
+        (void)lw_admission_freeze(&lane->admission);
         lw_line_close(lane, list);
         if (phase >= LW_LANE_DISCARDING) {
             lw_lane_lock_out_takers(lane);

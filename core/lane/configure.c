@@ -131,7 +131,7 @@ static void move_entries(lw_lane *lane, const struct lw_fifo_set *to)
 
 static void replace_fifos(lw_lane *lane, struct lw_fifo_set *set)
 {
-    lw_fetch_or(&lane->admission.admitted, LW_ADMIT_LOCKED, LW_RELAXED);
+    (void)lw_admission_freeze(&lane->admission);
     lw_lane_lock_out_takers(lane);
     move_entries(lane, set);
     lane->fifo_set = set;
@@ -196,10 +196,9 @@ void lw_lane_commit(const struct lw_lane_plan *plan)
     if (lane->age.limit_ns != settings->max_wait_ns)
         lane->age = (struct lw_age){.limit_ns = settings->max_wait_ns};
     if (lane->age.limit_ns)
-        lw_fetch_or(&lane->admission.admitted, LW_ADMIT_LOCKED, LW_RELAXED);
+        (void)lw_admission_freeze(&lane->admission);
     else
-        /* The thaw. Release: pairs with the compare-and-set in lw_admit(). */
-        lw_fetch_and(&lane->admission.admitted, ~(uint64_t)LW_ADMIT_LOCKED, LW_RELEASE);
+        lw_admission_thaw(&lane->admission);
     lw_lane_unlock(lane);
     lw_store(&lane->configured, true, LW_RELAXED);
     if (plan->is_new)

@@ -27,7 +27,7 @@
 
 /* The word that a worker reads before each take. */
 enum {
-    LW_TAKE_LEVELS = (1 << LW_PRIORITY_COUNT) - 1, /* a bit for each level ever used */
+    LW_TAKE_LEVELS = (1 << LW_PRIORITY_COUNT) - 1, /* a bit for each level that may be in use */
     LW_TAKE_LOCKED = 1 << 5,      /* nobody is in a FIFO's pop without the lane's lock */
     LW_TAKE_ASIDE = 1 << 6,       /* something is set aside, so take under the lock */
     LW_TAKE_IDLE_WANTED = 1 << 7, /* on finding nothing, see if the lane is idle */

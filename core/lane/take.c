@@ -1,6 +1,10 @@
 /* How a worker gets its next task, and what else a pool may ask of the lane. */
 #include "lane/internal.h"
 
+/* Each level that has fallen out of use costs a take 2.5 ns, until its bit is cleared. Clearing
+ * sends posts to the lane's lock for a moment, so it is kept out of their p99.9. */
+enum { TASKS_A_CLEARING = 16384 };
+
 static inline uint32_t epoch_of(uint32_t flags)
 {
     return flags & ~(uint32_t)(LW_TAKE_EPOCH_ONE - 1);
@@ -27,6 +31,28 @@ static inline lw_pop start_popped(lw_worker *worker)
     return LW_POP_ENTRY;
 }
 
+/* While admission is frozen and the lane is empty, nobody is between finding a level's bit set and
+ * pushing there. Whoever comes after the thaw finds it clear. */
+static void clear_levels_if_empty(lw_lane *lane)
+{
+    lw_lane_lock(lane);
+    bool was_frozen = lw_admission_freeze(&lane->admission);
+    if (!lw_admission_has_entries(&lane->admission) && !lane->waiting_count)
+        lw_fetch_and(&lane->take_flags, ~(uint32_t)LW_TAKE_LEVELS, LW_RELAXED);
+    if (!was_frozen)
+        lw_admission_thaw(&lane->admission);
+    lw_lane_unlock(lane);
+}
+
+__attribute__((noinline)) static void forget_unused_levels(lw_worker *worker)
+{
+    uint64_t done = lw_load(&worker->meter.completed, LW_RELAXED);
+    if (done < worker->next_clearing)
+        return;
+    worker->next_clearing = done + TASKS_A_CLEARING;
+    clear_levels_if_empty(worker->lane);
+}
+
 static inline lw_pop take_freely(lw_worker *worker, uint32_t flags)
 {
     lw_lane *lane = worker->lane;
@@ -37,7 +63,12 @@ static inline lw_pop take_freely(lw_worker *worker, uint32_t flags)
         levels ^= UINT32_C(1) << level;
     }
     show(worker, answer == LW_POP_ENTRY ? LW_WORKER_RUNNING : LW_WORKER_IDLE);
-    return answer == LW_POP_ENTRY ? start_popped(worker) : answer;
+    if (answer == LW_POP_ENTRY)
+        return start_popped(worker);
+    uint32_t levels = flags & LW_TAKE_LEVELS;
+    if (lw_unlikely(levels & (levels - 1)))
+        forget_unused_levels(worker);
+    return answer;
 }
 
 /* While the lane is nearly full another eviction is likely, and locking out is dear. */

@@ -57,6 +57,7 @@ struct lw_worker {
     uint64_t last_run;       /* of the same task */
     double ns_per_cycle;     /* 0 until it is needed */
     uint64_t drain_until;    /* the main lane's; 0 on any other */
+    uint64_t next_clearing;  /* of the level bits, as a count of completed tasks */
 
     /* Written by the worker, read by anyone. */
     LW_ATOMIC(int) activity;

@@ -106,6 +106,22 @@ CHECK(a_worker_that_looks_after_a_post_does_not_pass_it_over)
     close_rig();
 }
 
+static void *post_at_two_levels(void *unused)
+{
+    EXPECT(post_probe(rig.lane, LW_HIGH) == LW_OK);
+    EXPECT(post_probe(rig.lane, LW_LOW) == LW_OK);
+    return unused;
+}
+
+CHECK(a_post_is_found_though_the_level_bits_are_being_cleared)
+{
+    open_rig((struct shape){.threads = 1 + model_choose(2), .capacity = 8, .queue = any_queue()});
+    (void)post_at_two_levels(NULL);
+    race(1 + model_choose(2), post_at_two_levels);
+    wait_for_probes();
+    close_rig();
+}
+
 static void *post_without_refusal(void *unused)
 {
     for (unsigned posts = 1 + model_choose(3); posts > 0; posts--)
