@@ -63,9 +63,7 @@ void lw_group_abandon(lw_group *group)
         return;
     lw_group_cancel(group);
     lw_later *ending = lw_group_close(group);
-    /* The guard does not look into a cancelled Later, so it would allow a wait on its own lane. */
-    if (lw_thread_is_on_lane(lw_group_task(group)->lane) ||
-        lw_await(ending, LW_FOREVER, NULL) != LW_OK)
+    if (lw_await(ending, LW_FOREVER, NULL) != LW_OK)
         outwait_members(group);
     lw_unref(ending);
 }

@@ -264,10 +264,11 @@ static void release_adoptee(lw_later *later, struct lw_worklist *list)
         return;
     adoptee->group = NULL;
     lw_lock_latch(&group->latch, LW_RANK_LEAF);
-    bool was_listed = lw_dlist_remove_if_there(&group->added, &adoptee->node);
+    if (group->to_cancel == &adoptee->node)
+        group->to_cancel = adoptee->node.next;
+    lw_dlist_remove(&group->added, &adoptee->node);
     lw_unlock_latch(&group->latch, LW_RANK_LEAF);
-    if (was_listed)
-        lw_later_let_go(later, LW_REF, list);
+    lw_later_let_go(later, LW_REF, list);
     /* Release: pairs with lw_group_abandon(). Unmodelled: no check abandons a group. */
     lw_fetch_sub(&group->unstopped, 1, LW_RELEASE);
     lw_scope_leave(&group->scope, list);
@@ -300,18 +301,18 @@ lw_status lw_group_add(lw_group *group, lw_later *later)
     struct lw_worklist list = {0};
     lw_store(&group->has_had_laters, true, LW_RELAXED);
     adoptee->group = group;
-    adoptee->node = (struct lw_node){0};
     lw_scope_enter(&group->scope);
     lw_fetch_add(&group->unstopped, 1, LW_RELAXED);
     lw_link_depend(input, &list);
 
     lw_lock_latch(&group->latch, LW_RANK_LEAF);
     bool is_over = lw_scope_is_over(&group->scope);
-    if (!is_over)
-        lw_dlist_append(&group->added, &adoptee->node);
+    lw_dlist_append(&group->added, &adoptee->node);
+    if (!group->to_cancel && !is_over)
+        group->to_cancel = &adoptee->node;
     lw_unlock_latch(&group->latch, LW_RANK_LEAF);
     if (is_over)
-        cancel_adoptee(follower, &list);
+        cancel_adoptee(lw_ref(follower), &list);
     /* The latch orders this with next_added(); a timeout finds the Later, or we see its deadline.
      */
     else if (lw_load(&lw_group_task(group)->deadline, LW_RELAXED) != LW_FOREVER)
@@ -330,13 +331,13 @@ static bool withdraw_group(lw_later *later, uint64_t state, struct lw_worklist *
     lw_group *group = group_of_later(later);
     while (!lw_domain_is_forked(lw_task_domain(lw_group_task(group)))) {
         lw_lock_latch(&group->latch, LW_RANK_LEAF);
-        struct lw_node *node = group->added.first;
-        if (node)
-            lw_dlist_remove(&group->added, node);
+        struct lw_node *node = group->to_cancel;
+        lw_later *adoptee = node ? lw_ref(later_of_node(node)) : NULL;
+        group->to_cancel = node ? node->next : NULL;
         lw_unlock_latch(&group->latch, LW_RANK_LEAF);
-        if (!node)
+        if (!adoptee)
             break;
-        cancel_adoptee(later_of_node(node), list);
+        cancel_adoptee(adoptee, list);
     }
     return true;
 }

@@ -44,8 +44,9 @@ struct lw_group {
 
     struct lw_latch latch;
     struct lw_head_start head_start;
-    struct lw_dlist added;
-    struct lw_deque inbox; /* for members that no runner is running; pushed under the latch */
+    struct lw_dlist added;     /* until they have stopped */
+    struct lw_node *to_cancel; /* the first of those that withdraw_group() has yet to reach */
+    struct lw_deque inbox;     /* for members that no runner is running; pushed under the latch */
     struct lw_runner first_runner; /* so that one can always be had */
 };
 

@@ -107,8 +107,11 @@ static enum lw_visit look_for_need(struct lw_search *search, lw_later *later, ui
 {
     (void)from;
     struct need_search *need = LW_CONTAINER(search, struct need_search, search);
-    if (lw_later_settles_by_itself(later))
+    /* A timeout settles by itself, but stops only when its source has. */
+    if (lw_later_settles_by_itself(later) && !search->enters_settled)
         return LW_TURN_BACK;
+    if (state & LW_CLAIMED && !lw_later_is_winding_down(later, state))
+        return LW_GO_ON;
     if (lw_later_may_need_any_lane(later))
         need->lanes_seen = UINT64_MAX;
     if (need->matches == is_held_up_by &&
@@ -132,7 +135,7 @@ static lw_lane *find_need(lw_later *later, bool (*matches)(lw_lane *, lw_later *
     struct need_search need = {.search = {.visit = look_for_need,
                                           .list = list,
                                           .visits_left = MOST_VISITS,
-                                          .heeds_alternatives = true},
+                                          .is_for_waiter = true},
                                .matches = matches};
     bool found = lw_later_search(later, NULL, &need.search);
     if (lanes_seen)
@@ -278,10 +281,10 @@ static void end_wait(struct lw_wait *wait)
 static enum lw_visit look_for_promise(struct lw_search *search, lw_later *later, uint64_t state,
                                       lw_later *from)
 {
-    (void)search, (void)state, (void)from;
+    (void)search, (void)from;
     if (lw_later_settles_by_itself(later))
         return LW_TURN_BACK;
-    return lw_later_is_promise(later) ? LW_FOUND : LW_GO_ON;
+    return lw_later_is_promise(later) && !(state & LW_CLAIMED) ? LW_FOUND : LW_GO_ON;
 }
 
 unsigned lw_guard_count_promise_waits(const lw_lane *lane)
@@ -293,7 +296,7 @@ unsigned lw_guard_count_promise_waits(const lw_lane *lane)
         struct lw_search search = {.visit = look_for_promise,
                                    .list = &list,
                                    .visits_left = MOST_VISITS,
-                                   .heeds_alternatives = true};
+                                   .is_for_waiter = true};
         count += wait->counts && wait->is_endless && lw_lane_root(wait->lane) == lane &&
                  lw_later_search(wait->later, NULL, &search);
     }

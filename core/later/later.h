@@ -409,9 +409,11 @@ struct lw_search {
     enum lw_visit (*visit)(struct lw_search *, lw_later *later, uint64_t state, lw_later *from);
     struct lw_worklist *list;
     long visits_left;
-    bool heeds_alternatives; /* behind an lw_any it must find something in every live source */
-    bool enters_settled;     /* it also visits those that have settled and not stopped */
-    const lw_later **memo;   /* the search's own */
+    /* It goes by what a waiter waits for. Behind an lw_any it must find something in every live
+     * source; it visits a scope until that is published; and it enters what a group has settled. */
+    bool is_for_waiter;
+    bool enters_settled;   /* it also visits those that have settled and not stopped */
+    const lw_later **memo; /* the search's own */
 };
 
 /* True if a visit found something. It takes no lock but a leaf, and runs no users' code. */
@@ -423,6 +425,15 @@ void lw_later_spread_deadline(lw_later *source, lw_later *from, struct lw_workli
 
 /* A reference to the domain of the work that an unsettled Later waits for; NULL if none shows. */
 struct lw_domain *lw_later_find_domain(lw_later *later);
+
+/* Its outcome has been decided, but its own work goes on. */
+static inline bool lw_later_is_winding_down(const lw_later *later, uint64_t state)
+{
+    enum { CUT_SHORT = LW_FORCED | LW_STARTED | LW_UNSTOPPED };
+    return lw_kind_of(later)->settles_when_stopped
+               ? (state & (LW_CLAIMED | LW_PUBLISHED)) == LW_CLAIMED
+               : (state & CUT_SHORT) == CUT_SHORT;
+}
 
 /* For the guard: the lanes that a visited Later must yet run on, by index until NULL. */
 lw_lane *lw_later_needed_lane(lw_later *later, uint64_t state, size_t index);

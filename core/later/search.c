@@ -56,7 +56,8 @@ static bool search_sources(struct lw_search *search, lw_later *later, struct lw_
     const lw_later **cleared = &search->memo[lw_later_hash(later, LW_SEARCH_MEMO_BITS)];
     if (*cleared == later)
         return false;
-    bool needs_each = search->heeds_alternatives && lw_kind_of(later)->needs_one_source;
+    bool needs_each =
+        search->is_for_waiter && !search->enters_settled && lw_kind_of(later)->needs_one_source;
     bool found = false;
     for (size_t i = 0; depth < DEEPEST_GATHERS && i < count; i++) {
         if (needs_each && has_failed(links[i].source))
@@ -85,14 +86,27 @@ __attribute__((noinline)) static bool search_with_memo(struct lw_search *search,
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST_GATHERS */
 static bool search_changing_sources(struct lw_search *search, lw_later *later, int depth)
 {
-    bool found = false;
+    bool found = false, entered_settled = search->enters_settled;
+    /* A group waits for these to stop, and not only to settle. */
+    search->enters_settled |= search->is_for_waiter;
     lw_later *source = depth < DEEPEST_GATHERS ? lw_kind_of(later)->next_source(later, NULL) : NULL;
     for (lw_later *next; source; source = next) {
         found = search_chain(search, source, later, depth + 1);
         next = found ? NULL : lw_kind_of(later)->next_source(later, source);
         lw_later_let_go(source, LW_REF, search->list);
     }
+    search->enters_settled = entered_settled;
     return found;
+}
+
+static bool is_visited(const struct lw_search *search, const lw_later *later, uint64_t state)
+{
+    const struct lw_later_kind *kind = lw_kind_of(later);
+    if (!(state & LW_CLAIMED))
+        return true;
+    if (search->enters_settled)
+        return !kind->frees_followers;
+    return search->is_for_waiter && kind->settles_when_stopped && !(state & LW_PUBLISHED);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST_GATHERS */
@@ -102,9 +116,9 @@ static bool search_chain(struct lw_search *search, lw_later *later, lw_later *fr
     lw_later *held = NULL;
     while (--search->visits_left >= 0) {
         uint64_t state = lw_load(&later->state, LW_RELAXED);
-        enum lw_visit visit = state & LW_CLAIMED && !search->enters_settled
-                                  ? LW_TURN_BACK
-                                  : search->visit(search, later, state, from);
+        enum lw_visit visit = is_visited(search, later, state)
+                                  ? search->visit(search, later, state, from)
+                                  : LW_TURN_BACK;
         found = visit == LW_FOUND;
         const struct lw_later_kind *kind = lw_kind_of(later);
         if (visit == LW_GO_ON && kind->next_source)

@@ -1,4 +1,4 @@
-laneway_test(group_test endings.c lifecycle.c members.c sharing.c)
+laneway_test(group_test endings.c guards.c lifecycle.c members.c sharing.c)
 target_link_libraries(group_test PRIVATE laneway_test_support)
 
 if(LANEWAY_HAVE_CXX)
