@@ -62,15 +62,18 @@ static lw_status refusal_of(const lw_lane *lane, const struct lw_task *task)
     }
 }
 
-static bool keeps_turn(struct lw_task *task)
+static bool keeps_turn(lw_lane *lane, struct lw_task *task)
 {
-    return lw_unlikely(task->kind->keeps_turn) && task->kind->keeps_turn(task);
+    if (lw_unlikely(task->kind->keeps_turn) && task->kind->keeps_turn(task))
+        return true;
+    return lw_unlikely(lw_load(&lane->shedder.haste, LW_RELAXED)) && lw_lane_hurries(lane, task);
 }
 
 /* More urgent work on the waiting list gets room only when a worker takes from a FIFO. */
 static bool may_go_to_front(lw_lane *lane, struct lw_task *task)
 {
-    return keeps_turn(task) && (!lane->waiting_count || first_waiting(lane)->level <= task->level);
+    return keeps_turn(lane, task) &&
+           (!lane->waiting_count || first_waiting(lane)->level <= task->level);
 }
 
 /* Lists the task, unless it is refused or *admitted. Listing it needlessly would make a lane with
@@ -84,7 +87,8 @@ static lw_status admit_or_list(lw_lane *lane, struct lw_task *task, bool *admitt
         if (task->kind->is_callback ? lane->is_main : status == LW_CANCELLED)
             lw_count_cut_off(lane->head.domain, task);
     } else if (may_go_to_front(lane, task)) {
-        lw_task_stamp_arrival(task);
+        if (task->lane == lane)
+            lw_task_stamp_arrival(task);
         if (!lw_aside_add(lane, task, LW_ON_DISPLACED_LIST))
             status = LW_CANCELLED;
     } else if (lw_task_is_weightless(task)) {
@@ -107,7 +111,7 @@ static lw_status enter_root(lw_lane *lane, struct lw_task *task, struct lw_workl
     if (lw_unlikely(!lw_load(&lane->has_had_accepted_work, LW_RELAXED)))
         lw_store(&lane->has_had_accepted_work, true, LW_RELAXED);
     uint64_t ticket;
-    bool admitted = !lw_task_is_weightless(task) && !keeps_turn(task) &&
+    bool admitted = !lw_task_is_weightless(task) && !keeps_turn(lane, task) &&
                     lw_admit(&lane->admission, 1, LW_ACCEPTED_WORK,
                              LW_ADMIT_LOCKED | LW_ADMIT_WAITING, &ticket);
     if (lw_likely(admitted)) {

@@ -2,7 +2,8 @@
  * else be. While there is any, workers take under the lane's lock. At each level:
  *
  *     displaced   accepted work that keeps its turn, at the front: DROP_LOWEST gave its room away,
- *                 or it is a group's or a pipeline's, and has time left (see slice.c)
+ *                 it is a group's or a pipeline's and has time left (see slice.c), or its job is
+ *                 short of time (see shed.c)
  *     refusals    what follows a refused job; it goes ahead for a small share of the workers' time,
  *                 so that "busy" is answered promptly, and otherwise it goes last
  *     guests      a group's runners, which take turns with the FIFO */

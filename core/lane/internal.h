@@ -245,6 +245,8 @@ static inline void lw_visit_end(struct lw_visit_to_strand *visit)
 
 /* Is a task with a deadline not worth starting? */
 bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now);
+/* Should accepted work go ahead of its equals? */
+bool lw_lane_hurries(lw_lane *lane, struct lw_task *task);
 void lw_lane_note_run_time(lw_lane *lane, uintptr_t function, uint64_t ns);
 
 /* take.c */

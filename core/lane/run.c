@@ -388,8 +388,6 @@ static inline void end_turn(struct turn *turn)
 
 static void shed_task(lw_lane *lane, struct lw_task *task, struct lw_worklist *list)
 {
-    if (!(task->flags & LW_TASK_BEGINS_JOB))
-        lw_task_note_waste(task, false);
     lw_count(&lw_tally_of(lane, lw_task_is_late(task))->cancelled);
     lw_count(&lane->counts.shed);
     task->kind->drop(task, LW_TIMED_OUT, list);

@@ -14,7 +14,11 @@
  *
  * The overloaded lane may be a later one than that where jobs begin. It then sheds their stages in
  * the same way, and shares the blame for waste. The main lane does not: its backlog waits for a
- * tick.
+ * tick. It may also be a strand that many jobs pass through.
+ *
+ * Shedding leaves a job little time to spare, and each trip through the queue would cost it a whole
+ * wait. In a strand it would cost that for each task ahead too. So where a job began, its stages go
+ * to the front once it has no more time left than the wasted jobs were given.
  *
  * The figures are relaxed: a race only blurs an estimate. */
 #include "lane/internal.h"
@@ -100,8 +104,10 @@ void lw_task_note_waste(struct lw_task *task, bool has_started)
 static bool take_blame(lw_lane *lane, struct lw_task *task)
 {
     lw_lane *origin = lw_task_origin_lane(task);
-    if (!origin || origin == lane || lane->is_main || origin->head.domain != lane->head.domain)
+    if (!origin || lane->is_main || origin->head.domain != lane->head.domain)
         return false;
+    if (origin == lane)
+        return task->lane != lane && task->lane != lw_task_origin_strand(task);
     /* Release: pairs with lw_task_note_waste(). Unmodelled: as there. */
     if (lw_load(&origin->shedder.bottleneck, LW_RELAXED) != lane)
         lw_store(&origin->shedder.bottleneck, lane, LW_RELEASE);
@@ -134,6 +140,7 @@ static bool has_waited_too_long(lw_lane *lane, struct lw_task *task, uint64_t wa
     /* A burst that has not yet outlasted one job's time may well be served in time. But a backlog
      * that ended only because it was shed is no sign that the overload has. */
     bool is_overloaded =
+        waited >= left ||
         (double)(now - lw_load(&shedder->backlog_began, LW_RELAXED)) >= whole / 2 ||
         (double)(int64_t)(now - lw_load(&shedder->last_hurried, LW_RELAXED)) < whole / 2;
     if (!(task->flags & LW_TASK_BEGINS_JOB) && !(is_overloaded && take_blame(lane, task)))
@@ -148,7 +155,9 @@ static bool has_waited_too_long(lw_lane *lane, struct lw_task *task, uint64_t wa
     return false;
 }
 
-bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
+enum shedding { KEPT, HOPELESS, WAITED_TOO_LONG };
+
+static enum shedding judge(lw_worker *worker, struct lw_task *task, uint64_t now)
 {
     lw_lane *lane = worker->lane;
     struct lw_shedder *shedder = &lane->shedder;
@@ -157,23 +166,49 @@ bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
     uint64_t waited = ns_waited(worker, task);
     bool has_backlog =
         lw_admission_occupancy(&lane->admission) || lw_load(&lane->counts.listed, LW_RELAXED);
-    /* Whatever was queued when we last looked has gone, if this task came since. */
+    /* Whatever was queued when we last looked has gone, if this task came since and passed none. */
     uint64_t arrived = now > waited ? now - waited : 0;
-    if (!has_backlog || arrived > lw_load(&shedder->last_look, LW_RELAXED))
+    uint64_t last_look = lw_load(&shedder->last_look, LW_RELAXED);
+    bool is_after_lull = arrived > last_look && !(has_backlog && lw_lane_hurries(lane, task));
+    if (!has_backlog || is_after_lull)
         lw_store(&shedder->backlog_began, has_backlog ? arrived : now, LW_RELAXED);
-    if (arrived > lw_load(&shedder->last_look, LW_RELAXED) + OVERLOAD_OVER_NS)
+    if (is_after_lull && arrived > last_look + OVERLOAD_OVER_NS)
         lw_store(&shedder->haste, 0, LW_RELAXED);
     lw_store(&shedder->last_look, now, LW_RELAXED);
     if (!has_backlog) {
         note_start(shedder, waited + left, now);
         ease_haste(shedder, LULLS_FOR_A_WASTE);
-        return false;
+        return KEPT;
     }
     if (!left)
-        return true;
+        return HOPELESS;
     if (left < least_run_time(shedder, (uintptr_t)task->fn.run) &&
         (waited > left ||
          (lw_fetch_add(&shedder->doubtful, 1, LW_RELAXED) + 1) % DOUBTFUL_FOR_A_TRY))
-        return true;
-    return has_waited_too_long(lane, task, waited, left, now);
+        return HOPELESS;
+    return has_waited_too_long(lane, task, waited, left, now) ? WAITED_TOO_LONG : KEPT;
+}
+
+bool lw_lane_sheds(lw_worker *worker, struct lw_task *task, uint64_t now)
+{
+    enum shedding reason = judge(worker, task, now);
+    /* Haste must not feed itself. */
+    bool is_for_own_haste = reason == WAITED_TOO_LONG && lw_task_origin_lane(task) == worker->lane;
+    if (reason != KEPT && !(task->flags & LW_TASK_BEGINS_JOB) && !is_for_own_haste)
+        lw_task_note_waste(task, false);
+    return reason != KEPT;
+}
+
+bool lw_lane_hurries(lw_lane *lane, struct lw_task *task)
+{
+    if (!lw_load(&lane->shedder.haste, LW_RELAXED))
+        return false;
+    /* What a flat_map function submits learns of its deadline only when that returns. */
+    struct lw_task *leader = task->flags & LW_TASK_SLOWS_JOB ? lw_job_leader() : NULL;
+    struct lw_task *subject = leader ? leader : lw_task_subject(task);
+    uint64_t deadline = lw_load(&subject->deadline, LW_RELAXED);
+    return deadline != LW_FOREVER && !(task->flags & LW_TASK_BEGINS_JOB) && !lane->is_main &&
+           lw_task_origin_lane(subject) == lane &&
+           lw_time_until(deadline) < lw_load(&lane->shedder.wasted_ns, LW_RELAXED) &&
+           !(task->kind->readiness && task->kind->readiness(task) == LW_NOT_YET);
 }
