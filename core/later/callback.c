@@ -97,7 +97,9 @@ static void fire_on_done(struct lw_link *link, bool has_stopped, struct lw_workl
 
 #define CALLBACK_KIND(call_fn, fire_fn, ignores)                                                   \
     {                                                                                              \
-        .task = {.call = (call_fn),                                                                \
+        .task = {.goes_first = lw_follower_has_turn,                                               \
+                 .keeps_turn = lw_follower_keeps_turn,                                             \
+                 .call = (call_fn),                                                                \
                  .finish = finish_callback,                                                        \
                  .drop = drop_callback,                                                            \
                  .take_input = lw_stage_take_input,                                                \

@@ -171,7 +171,10 @@ static lw_later *next_round(struct coroutine *coroutine, const lw_suspension *st
     if (!round)
         return failure;
     round->task.level = (unsigned)lw_level_of(step->priority) & 7;
-    return lw_stage_subscribe(round);
+    struct lw_worklist list = {0};
+    lw_link_depend(&lw_follower_of(round)->input, &list);
+    lw_worklist_run(&list);
+    return round;
 }
 
 static lw_result run_round(struct lw_rounds *rounds)

@@ -20,7 +20,8 @@ struct flat_map {
     LW_ATOMIC(uint32_t) strays;
     LW_ATOMIC(bool) has_had_stray;
 
-    bool is_round; /* of a coroutine; its argument is a struct lw_rounds */
+    bool is_round;      /* of a coroutine; its argument is a struct lw_rounds */
+    bool is_next_round; /* any but the first, so only the round before it has it */
 };
 
 _Static_assert(sizeof(struct flat_map) <= LW_LARGEST_TASK, "a flat_map fits its block");
@@ -178,12 +179,15 @@ static bool would_follow_itself(lw_later *later, lw_later *inner, struct lw_work
     lw_fetch_or(&later->state, LW_SHOWS_INNER, LW_SEQ_CST);
     struct cycle_search cycle = {
         {.visit = look_for_self, .list = list, .visits_left = LONGEST_CYCLE}, later};
-    if (lw_later_search(inner, NULL, &cycle.search))
-        return true;
-    /* A cancel settles the whole ring, but each Later in it would wait for the next to stop. */
+    /* A cancel, a timeout or an lw_any may have settled part of the ring, but each Later in it
+     * would still wait for the next to stop. */
     cycle.search.enters_settled = true;
-    cycle.search.visits_left = LONGEST_CYCLE;
-    return lw_later_is_claimed(later) && lw_later_search(inner, NULL, &cycle.search);
+    return lw_later_search(inner, NULL, &cycle.search);
+}
+
+static bool is_next_round(lw_later *later)
+{
+    return lw_kind_of(later) == &flat_map_kind && flat_map_of(later)->is_next_round;
 }
 
 /* False if it has been claimed. Either way it gains added_hold. */
@@ -202,17 +206,20 @@ static bool begin_following(lw_later *later, uint64_t added_hold)
 
 static void follow(lw_later *later, lw_later *inner, struct lw_worklist *list)
 {
+    /* It subscribes last, so that it cannot be running if its frame has to go. */
+    struct lw_link *next_round = is_next_round(inner) ? &lw_follower_of(inner)->input : NULL;
     later = cut_out_rounds(later, list);
     bool has_links_hold = lw_load(&later->state, LW_RELAXED) & LW_FOLLOWING;
     struct lw_link *link = &flat_map_of(later)->inner;
     lw_link_init(link, inner, later);
     if (would_follow_itself(later, inner, list)) {
-        /* A next round must not run once the frame has gone. */
-        struct lw_rounds *rounds = lw_rounds_of(later);
-        if (rounds) {
-            lw_later_cancel_if_unwanted(inner, list);
-            rounds->end(rounds, later, list);
+        if (next_round) {
+            (void)lw_later_cancel(&inner->task, list);
+            lw_link_subscribe(next_round, list);
         }
+        struct lw_rounds *rounds = lw_rounds_of(later);
+        if (rounds)
+            rounds->end(rounds, later, list);
         if (has_links_hold)
             lw_later_drop_hold(later, list);
         lw_later_finish(later, lw_fail(LW_WOULD_DEADLOCK, "a flat_map would wait for itself"),
@@ -226,6 +233,8 @@ static void follow(lw_later *later, lw_later *inner, struct lw_worklist *list)
     else if (lw_load(&later->task.deadline, LW_SEQ_CST) != LW_FOREVER)
         lw_later_spread_deadline(inner, later, list);
     lw_link_subscribe(link, list);
+    if (next_round)
+        lw_link_subscribe(next_round, list);
 }
 
 /* The kind */
@@ -283,6 +292,7 @@ static void release_flat_map(lw_later *later, struct lw_worklist *list)
 
 static const struct lw_later_kind flat_map_kind = {
     .task = {LW_LATER_TASK, .call = call_flat_map, .finish = finish_flat_map,
+             .goes_first = lw_follower_has_turn, .keeps_turn = lw_follower_keeps_turn,
              .take_input = lw_stage_take_input, .leads_job = true},
     .size = LW_LARGE_BLOCK,
     .is_follower = true,
@@ -299,7 +309,7 @@ static inline lw_later *new_flat_map(lw_later *source, lw_lane *lane, union lw_f
         return NULL;
     struct flat_map *flat_map = flat_map_of(later);
     flat_map->inner.source = NULL;
-    flat_map->is_round = false;
+    flat_map->is_round = flat_map->is_next_round = false;
     lw_store(&later->task.mark, 0, LW_RELAXED);
     lw_store(&flat_map->strays, 0, LW_RELAXED);
     lw_store(&flat_map->has_had_stray, false, LW_RELAXED);
@@ -319,7 +329,9 @@ lw_later *lw_round_new(lw_later *source, lw_lane *lane, union lw_function shown,
                        struct lw_rounds *rounds, lw_free_fn free_rounds, lw_later **failure)
 {
     lw_later *later = new_flat_map(source, lane, shown, rounds, free_rounds, failure);
-    if (later)
+    if (later) {
         flat_map_of(later)->is_round = true;
+        flat_map_of(later)->is_next_round = !free_rounds;
+    }
     return later;
 }

@@ -120,6 +120,7 @@ struct lw_later_kind {
     bool is_promise;           /* nothing that we know of will settle it */
     bool frees_followers;      /* they need not wait for its source to stop */
     bool settles_when_stopped; /* see scope.h */
+    bool passes_turn;          /* to a round or callback that follows it on the same lane */
 };
 
 #define LW_LATER_TASK                                                                              \
@@ -367,6 +368,9 @@ void lw_stage_fire_to_pass(struct lw_link *link, bool source_has_stopped, struct
 /* For the owner: the work list will settle the follower as its source did. */
 void lw_follower_pass_on(lw_later *later, struct lw_worklist *list);
 bool lw_stage_take_input(struct lw_task *task, lw_result *out);
+/* As a task kind's goes_first and keeps_turn, for one that lw_coroutine_move may lead to. */
+bool lw_follower_has_turn(struct lw_task *task);
+bool lw_follower_keeps_turn(struct lw_task *task);
 
 /* flat_map.c: drops a reference to a Later that a failed call was to consume. If a flat_map
  * function is running, what that lends stays until the Later's work has stopped. */
@@ -388,7 +392,8 @@ struct lw_rounds {
     void (*end)(struct lw_rounds *, lw_later *round, struct lw_worklist *);
 };
 
-/* As lw_stage_new. */
+/* As lw_stage_new. Only the first round has a free_rounds. Any other is returned by the run before
+ * it as a dependent of its source, and the round that follows it makes it subscribe. */
 lw_later *lw_round_new(lw_later *source, lw_lane *lane, union lw_function shown,
                        struct lw_rounds *rounds, lw_free_fn free_rounds, lw_later **failure);
 /* Of a flat_map: NULL unless it is a round. */

@@ -15,6 +15,20 @@ bool lw_stage_take_input(struct lw_task *task, lw_result *out)
     return lw_take(lw_follower_input(lw_later_of(task)), out);
 }
 
+bool lw_follower_has_turn(struct lw_task *task)
+{
+    lw_later *input = lw_follower_input(lw_later_of(task));
+    return lw_unlikely(lw_kind_of(input)->passes_turn) && input->task.lane == task->lane &&
+           !lw_later_outcome(input).error;
+}
+
+/* A strand keeps its own order, and several workers keep none. */
+bool lw_follower_keeps_turn(struct lw_task *task)
+{
+    return lw_follower_has_turn(task) && !lw_lane_strand(task->lane) &&
+           lw_lane_width(task->lane) == 1;
+}
+
 static void pass_on(struct lw_step *step, struct lw_worklist *list)
 {
     lw_later *later = lw_later_of_step(step);

@@ -1,6 +1,8 @@
 /* Laters that begin as a task on a lane. */
 #include "later/later.h"
 
+#include <laneway/foreign.h>
+
 lw_result lw_later_call_task(struct lw_task *task, lw_worker *worker)
 {
     (void)worker;
@@ -41,11 +43,12 @@ lw_later *lw_later_new_work(const struct lw_later_kind *kind, lw_lane *lane, lw_
     return later;
 }
 
-lw_later *lw_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg,
-                    lw_free_fn free_arg)
+static inline lw_later *submit_as(const struct lw_later_kind *kind, lw_lane *lane,
+                                  lw_priority priority, lw_task_fn run, void *arg,
+                                  lw_free_fn free_arg)
 {
     union lw_function fn = {.task = run};
-    lw_later *later = lw_later_new_work(&submit_kind, lane, priority, fn, arg, free_arg);
+    lw_later *later = lw_later_new_work(kind, lane, priority, fn, arg, free_arg);
     if (!later)
         return lw_later_refuse_work(lane, priority, fn, arg, free_arg);
     LW_UNDELIVERED undelivered = later;
@@ -55,6 +58,27 @@ lw_later *lw_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *a
         lw_later_finish(later, (lw_result){.error = status}, &list);
     lw_worklist_run(&list);
     return lw_later_deliver(&undelivered);
+}
+
+lw_later *lw_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg,
+                    lw_free_fn free_arg)
+{
+    return submit_as(&submit_kind, lane, priority, run, arg, free_arg);
+}
+
+static const struct lw_later_kind move_kind = {
+    .task = {LW_LATER_TASK, .call = lw_later_call_task, .finish = lw_later_finish_task},
+    .size = LW_SMALL_BLOCK,
+    .passes_turn = true};
+
+static lw_result begin_move(void *caller)
+{
+    return lw_ok(caller == &lw_this_thread ? caller : NULL, NULL);
+}
+
+lw_later *lw_coroutine_move(lw_lane *lane, lw_priority priority)
+{
+    return submit_as(&move_kind, lane, priority, begin_move, &lw_this_thread, NULL);
 }
 
 lw_status lw_try_submit(lw_lane *lane, lw_priority priority, lw_task_fn run, void *arg,

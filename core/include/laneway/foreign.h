@@ -52,6 +52,11 @@ typedef void (*lw_resume_fn)(void *frame, lw_suspension *out);
 LW_API LW_MUST_USE lw_later *lw_coroutine_start(lw_resume_fn resume, void *frame,
                                                 lw_free_fn destroy, lw_run_fn shown);
 
+/* What a coroutine awaits to move to a lane: an empty task that meets the lane's policy. On a
+ * strand or a lane of one thread, the coroutine or callback that follows it there runs straight
+ * after it. Its value is NULL unless it ran on the calling thread. */
+LW_API LW_MUST_USE lw_later *lw_coroutine_move(lw_lane *lane, lw_priority priority);
+
 /* A running coroutine's note of a Later that its body has made, whose work may borrow the frame. If
  * the coroutine fails or is cancelled, that Later is cancelled unless a stage or thread waits for
  * it, and the frame is kept until its work has stopped. */

@@ -17,7 +17,7 @@ target_link_options(cxx17_test PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm)
 # Coroutines need no flag of their own from these versions on.
 if((CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 11)
    OR (CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 14))
-  cxx_test(20 contexts.cpp coroutines.cpp work.cpp)
+  cxx_test(20 contexts.cpp coroutines.cpp moves.cpp work.cpp)
   # Compilers decide what lives in a frame as they optimise.
-  set_source_files_properties(contexts.cpp coroutines.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(contexts.cpp coroutines.cpp moves.cpp PROPERTIES COMPILE_OPTIONS -O2)
 endif()

@@ -7,7 +7,6 @@
 #include <laneway/cxx/later.hpp>
 
 #include <coroutine>
-#include <pthread.h>
 
 namespace lw
 {
@@ -144,15 +143,13 @@ private:
 } // namespace detail
 
 /* To await this is to move to the lane. A brief task goes first, to meet the lane's policy. If
- * CALLER_RUNS runs that here, the coroutine stays too, since nothing else would slow its caller.
- * Not inlined, since clang 14 would reuse a pthread_self from before a suspension. */
-[[nodiscard, gnu::noinline]] inline detail::awaiter<void>
-resume_on(const lane &to, lw_priority priority = LW_NORMAL)
+ * CALLER_RUNS runs that here, the coroutine stays too, since nothing else would slow its caller. */
+[[nodiscard]] inline detail::awaiter<void> resume_on(const lane &to,
+                                                     lw_priority priority = LW_NORMAL)
 {
-    auto is_caller = [caller = pthread_self()] { return pthread_equal(caller, pthread_self()); };
-    lw_later *first = to.submit(is_caller, priority).release();
+    lw_later *first = lw_coroutine_move(to.get(), priority);
     lw_result ending;
-    bool ran_here = lw_poll(first, &ending) && !ending.error && result<int>(ending).value();
+    bool ran_here = lw_poll(first, &ending) && !ending.error && ending.value;
     return detail::awaiter<void>(first, to.get(), priority, ran_here);
 }
 
