@@ -7,25 +7,15 @@
  * down, and an owner asks again under the latch. So a fork that a thief has claimed stays on its
  * owner's stack, and the thief may look at it before it decides.
  *
- * Those two fences are most of a join's cost, and only the oldest few forks are ever stolen. So an
- * owner that forks very often sets `fenced`, and for the forks from there on uses light fences.
- * That is always beyond the next fork to be stolen: a thief that would reach it puts every fork
- * back under fences, with a heavy one. The owner must then earn the saving again, so heavy fences
- * cost a small part of what light ones save, and coarse forks hardly ever cause one. */
+ * Those two fences are most of a join's cost, so an owner that forks very often makes them light
+ * for all but its oldest few forks: see base/fence.h. */
 #ifndef LW_SCATTER_DEQUE_H
 #define LW_SCATTER_DEQUE_H
 
+#include "base/fence.h"
 #include "base/latch.h"
 #include "scatter/activation.h"
 #include "scatter/environment.h"
-#include "scatter/fence.h"
-
-enum {
-    /* In fib(27), six would cost a tenth more, and three saves nothing. */
-    LW_FENCED_FORKS = 4,
-    /* For each CPU that a heavy fence interrupts: fences that cost about ten times as much. */
-    LW_FORKS_TO_EARN = 4096
-};
 
 struct lw_fork_link {
     struct lw_fork *younger; /* valid only while there is one */
@@ -79,7 +69,7 @@ static inline void lw_deque_lighten(struct lw_deque *deque, size_t forks_to_earn
     deque->until_earned = forks_to_earn;
     if (!lw_latch_try(&deque->latch))
         return;
-    lw_store(&deque->fenced, lw_load(&deque->stolen, LW_RELAXED) + LW_FENCED_FORKS, LW_RELAXED);
+    lw_fences_lighten(&deque->fenced, lw_load(&deque->stolen, LW_RELAXED));
     lw_latch_leave(&deque->latch);
 }
 
@@ -89,8 +79,7 @@ static inline bool lw_deque_count_lightly(struct lw_deque *deque, size_t pushed,
 {
     /* Release: pairs with lw_deque_claim. */
     lw_store(&deque->pushed, pushed, LW_RELEASE);
-    lw_light_fence(); /* pairs with lw_deque_fence_next */
-    return lw_likely(older >= lw_load(&deque->fenced, LW_RELAXED));
+    return lw_fences_are_light(&deque->fenced, older);
 }
 
 /* The owner. True if no older fork is pending, so that other threads may be asleep for lack of one,
@@ -157,18 +146,6 @@ static inline void lw_deque_decline(struct lw_deque *deque)
     lw_latch_leave(&deque->latch);
 }
 
-/* A thief with the latch, before it takes the fork that has so many older ones. */
-static inline bool lw_deque_fence_next(struct lw_deque *deque, size_t older)
-{
-    if (lw_likely(older + 1 < lw_load(&deque->fenced, LW_RELAXED)))
-        return true;
-    lw_store(&deque->fenced, SIZE_MAX, LW_RELAXED);
-    if (lw_heavy_fence())
-        return true;
-    lw_store(&deque->fenced, older + 1, LW_RELAXED);
-    return false;
-}
-
 /* A thief. After true it must steal or decline the oldest pending fork, and soon. */
 static inline bool lw_deque_claim(struct lw_deque *deque)
 {
@@ -177,7 +154,8 @@ static inline bool lw_deque_claim(struct lw_deque *deque)
     size_t stolen = lw_load(&deque->stolen, LW_RELAXED);
     /* Both pair with lw_deque_pop; the load also with lw_deque_push. */
     lw_store(&deque->claimed, stolen + 1, LW_SEQ_CST);
-    if (lw_load(&deque->pushed, LW_SEQ_CST) > stolen && lw_deque_fence_next(deque, stolen))
+    if (lw_load(&deque->pushed, LW_SEQ_CST) > stolen &&
+        lw_fences_cover_next(&deque->fenced, stolen))
         return true;
     lw_deque_decline(deque);
     return false;

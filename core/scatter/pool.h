@@ -57,7 +57,7 @@ static inline bool lw_pool_can_share(const lw_scatter *pool)
 
 static inline size_t lw_pool_forks_to_earn(const lw_scatter *pool)
 {
-    return pool->has_heavy_fence ? (size_t)LW_FORKS_TO_EARN * pool->members : SIZE_MAX;
+    return pool->has_heavy_fence ? (size_t)LW_PUSHES_TO_EARN * pool->members : SIZE_MAX;
 }
 
 static inline unsigned lw_pool_slot_count(lw_scatter *pool)

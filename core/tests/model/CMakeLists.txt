@@ -8,7 +8,7 @@ endif()
 
 # Every source of the library, but those that the model stands in for.
 get_target_property(core_sources laneway_objects SOURCES)
-list(FILTER core_sources EXCLUDE REGEX "/core/(base/(clock|memory|park|thread)|scatter/fence)\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "/core/base/(clock|fence|memory|park|thread)\\.c$")
 get_target_property(backend_sources laneway_backends SOURCES)
 foreach(source IN LISTS backend_sources)
   get_property(definitions SOURCE ${source} TARGET_DIRECTORY laneway_backends

@@ -3,8 +3,8 @@
 #include "subject/stand_in.h"
 
 #include "base/blocks.h"
+#include "base/fence.h"
 #include "base/thread.h"
-#include "scatter/fence.h"
 #include "topology/cpus.h"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)

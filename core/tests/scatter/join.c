@@ -93,7 +93,7 @@ TEST(forks_that_have_lost_their_fences_are_still_taken_during_a_long_leaf)
 {
     lw_scatter *pool = open_pool(2);
     for (unsigned round = 0; round < scaled(20, 2000); round++)
-        earn_and_descend(&(struct spine){.pool = pool, .levels = 3 * LW_FENCED_FORKS});
+        earn_and_descend(&(struct spine){.pool = pool, .levels = 3 * LW_FENCED_ITEMS});
     lw_scatter_close(pool);
 }
 
