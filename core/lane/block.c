@@ -2,13 +2,11 @@
  * otherwise sleeps in the line. */
 #include "lane/internal.h"
 
+/* Without the nap, messages of 1 us over ten strands take a fifth longer. */
 #define NAP_NS LW_US(50)
 
-enum {
-    LEAST_LARGE_LANE = 512, /* in a smaller one, room cannot build up for a whole spin */
-    WORTH_A_NAP = 16,       /* tasks that left meanwhile */
-    NAPS_TO_SKIP = 64
-};
+/* In a smaller lane room cannot build up for a whole lull: at 256, trying loses a fifth. */
+enum { LEAST_LARGE_LANE = 512 };
 
 static bool is_small(lw_lane *lane)
 {
@@ -178,24 +176,19 @@ static lw_status try_again(struct lw_offer *offer)
     return lw_offer_reserve(offer) ? lw_offer_try(offer) : LW_REJECTED;
 }
 
-/* While a large lane works off its strands' brief tasks, a nap lets room build up at no cost to the
+/* While a large lane works off its strands' tasks, a nap lets room build up at no cost to the
  * workers. Standing in a strand's line would have them hand over each place under the lane's lock.
  */
 static bool naps_for_room(struct lw_offer *offer, uint64_t deadline)
 {
     lw_lane *lane = offer->lane, *strand = offer->lacks;
-    uint32_t to_skip = lw_load(&lane->naps_to_skip, LW_RELAXED);
-    if (to_skip)
-        lw_store(&lane->naps_to_skip, to_skip - 1, LW_RELAXED);
     bool is_at_own_capacity = lw_lane_strand(strand)->stays_full(strand, true, 0, INT64_MAX);
     uint64_t listed = lw_load(&lane->counts.listed, LW_RELAXED);
     uint64_t ends = lw_deadline(NAP_NS);
-    if (to_skip || is_at_own_capacity || listed < LEAST_LARGE_LANE / 2 || ends > deadline)
+    if (is_at_own_capacity || listed < LEAST_LARGE_LANE / 2 || ends > deadline)
         return false;
     LW_ATOMIC(uint32_t) never = 0;
     (void)lw_park(&never, 0, ends);
-    if (lw_load(&lane->counts.listed, LW_RELAXED) + WORTH_A_NAP > listed)
-        lw_store(&lane->naps_to_skip, NAPS_TO_SKIP, LW_RELAXED);
     return true;
 }
 

@@ -11,14 +11,12 @@
 #include "lane/internal.h"
 
 #define HOLD_NS LW_MS(60)
-/* A turn lasts so that the whole line is served in a round, within these bounds. */
+/* A turn lasts so that the whole line is served in a round, within these bounds. The pace is judged
+ * over no less than the shortest. Each turn costs a wake-up, which took 6% from tasks of 1 to 3 us
+ * when the longest was 500 us. */
 #define ROUND_NS LW_MS(20)
 #define SHORTEST_TURN_NS LW_US(50)
-#define LONGEST_TURN_NS LW_US(500)
-/* The shortest time over which the pace is judged. */
-#define PACE_NS LW_US(200)
-
-enum { LEAST_TURN = 4 };
+#define LONGEST_TURN_NS LW_MS(2)
 
 static void wake_producer(struct lw_task *task, int error, struct lw_worklist *list);
 
@@ -47,9 +45,11 @@ bool lw_lane_welcomes_waiter(const lw_lane *lane, struct lw_task *waiter)
 
 /* Turns */
 
-static uint64_t turn_ns(const struct lw_line *line)
+/* A round ends well before a producer would give up. */
+static uint64_t turn_ns(lw_lane *lane)
 {
-    uint64_t ns = ROUND_NS / (line->producers + 1);
+    uint64_t round = lw_load(&lane->block_ns, LW_RELAXED) / 2;
+    uint64_t ns = (round < ROUND_NS ? round : ROUND_NS) / (lane->line.producers + 1);
     return ns < SHORTEST_TURN_NS ? SHORTEST_TURN_NS : ns > LONGEST_TURN_NS ? LONGEST_TURN_NS : ns;
 }
 
@@ -64,7 +64,7 @@ static void judge_pace(lw_lane *lane, uint64_t now, bool is_sudden)
 {
     struct lw_line *line = &lane->line;
     uint64_t ns = now - line->pace_since;
-    if (ns < PACE_NS)
+    if (ns < SHORTEST_TURN_NS)
         return;
     uint64_t released = lw_load(&lane->admission.released, LW_RELAXED);
     double pace = (double)lw_count_between(line->pace_released, released) / (double)ns;
@@ -75,8 +75,8 @@ static void judge_pace(lw_lane *lane, uint64_t now, bool is_sudden)
     line->pace_released = released;
     lw_store(&lane->drains_fast, line->pace * LW_BRIEF_TASK_NS >= 1, LW_RELAXED);
 
-    uint32_t turn = (uint32_t)(line->pace * (double)turn_ns(line));
-    line->next_turn = turn < LEAST_TURN ? 1 : turn;
+    uint32_t turn = (uint32_t)(line->pace * (double)turn_ns(lane));
+    line->next_turn = turn ? turn : 1;
     if (!line->round_left || line->next_turn == 1 || lw_load(&line->turn, LW_RELAXED) <= 1)
         begin_round(line, line->next_turn);
 }
@@ -331,7 +331,7 @@ static uint64_t serve_and_set_alarm(lw_lane *lane, struct lw_producer *producer,
     judge_pace(lane, now, is_sudden);
     bool is_timed = lw_load(&line->turn, LW_RELAXED) > 1;
     set_timed(line, producer, is_timed);
-    uint64_t alarm = is_timed ? now + 2 * (line->producers + 1) * turn_ns(line) : LW_FOREVER;
+    uint64_t alarm = is_timed ? now + 2 * (line->producers + 1) * turn_ns(lane) : LW_FOREVER;
     lw_lane_serve(lane, list);
     if (line->minder != producer)
         return alarm;

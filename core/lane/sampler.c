@@ -1,6 +1,7 @@
 #include "lane/internal.h"
 
-#define NS_BETWEEN_SAMPLES LW_US(1)
+/* At 1 us, timing took 4% from tasks of 300 ns to 1 us. */
+#define NS_BETWEEN_SAMPLES LW_US(4)
 /* Milliseconds, on any cycle counter: the burst is over. */
 #define LULL_CYCLES (UINT64_C(1) << 22)
 

@@ -1,4 +1,4 @@
-/* Chooses which tasks to time. Timing one costs three clock readings, so above about a million
+/* Chooses which tasks to time. Timing one costs three clock readings, so above about 250,000
  * posts a second it takes one in 2^doublings and gives it that weight. The choice comes from the
  * admission ticket, so it needs no counter of its own. Races here only blur the rate. */
 #ifndef LW_LANE_SAMPLER_H

@@ -167,8 +167,7 @@ struct lw_lane {
 
     struct lw_admission admission;
     alignas(LW_CACHE_LINE) struct lw_sampler sampler;
-    LW_ATOMIC(uint32_t) naps_to_skip; /* see block.c */
-    LW_ATOMIC(bool) drains_fast;      /* when a producer last waited for it */
+    LW_ATOMIC(bool) drains_fast; /* when a producer last waited for it */
     alignas(LW_CACHE_LINE) struct lw_lane_counts counts;
     alignas(LW_CACHE_LINE) struct lw_shedder shedder;
 

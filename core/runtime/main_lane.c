@@ -11,8 +11,6 @@
 /* Changes under bell_lock, together with the descriptor's readiness. */
 enum bell { NO_BELL, SILENT, RINGING };
 
-enum { LEAST_STREAM_TASKS = 16 };
-
 /* The tasks run since a moment, in cycles. */
 struct stream {
     uint64_t since, tasks;
@@ -95,7 +93,8 @@ static uint64_t to_ns(const struct lw_main *main, int64_t cycles)
 static bool let_stream_build(lw_runtime *runtime, struct stream *stream, uint64_t now)
 {
     const struct lw_main *main = &runtime->main;
-    bool waits = lw_domain_may_spin(&runtime->domain) && stream->tasks >= LEAST_STREAM_TASKS &&
+    bool waits = lw_domain_may_spin(&runtime->domain) &&
+                 stream->tasks * LW_BRIEF_TASK_NS >= LW_LULL_NS &&
                  lw_tasks_are_brief(stream->tasks, to_ns(main, (int64_t)(now - stream->since))) &&
                  to_ns(main, (int64_t)(main->budget_ends - now)) > 2 * LW_LULL_NS &&
                  lw_is_on_producers_heels((uint64_t)lw_lane_depth(lw_main_lane_of(runtime)));

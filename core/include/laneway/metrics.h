@@ -27,7 +27,7 @@ typedef struct lw_lane_metrics {
     uint64_t blocked; /* producers that BLOCK is holding now */
     unsigned busy;    /* workers inside a task now */
 
-    /* From post to start, and from start to end. Every task is timed up to about a million posts a
+    /* From post to start, and from start to end. Every task is timed up to about 250,000 posts a
      * second; above that, a weighted sample. */
     lw_percentiles wait, run;
 
