@@ -10,13 +10,31 @@
 __attribute__((weak, visibility("default"))) char *
 cxx_demangle(const char *name, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
 
+/* gcc names the body of a coroutine after its frame, whose type is <length><the coroutine's own
+ * symbol>.Frame. Returns that symbol, for the caller to free, or NULL. */
+static char *coroutine_in(const char *symbol)
+{
+    const char *end = strstr(symbol, ".Frame.actor");
+    for (const char *digits = symbol; end && digits < end; digits++) {
+        char *name;
+        unsigned long length = strtoul(digits, &name, 10);
+        if (!strncmp(name, "_Z", 2) && name < end &&
+            length == (size_t)(end - name) + strlen(".Frame"))
+            return strndup(name, (size_t)(end - name));
+    }
+    return NULL;
+}
+
 void lw_symbol_print(const char *symbol, FILE *out)
 {
+    char *coroutine = coroutine_in(symbol);
+    symbol = coroutine ? coroutine : symbol;
     /* It would also take "f" or "i" for the name of a type. */
     char *plain =
         cxx_demangle && !strncmp(symbol, "_Z", 2) ? cxx_demangle(symbol, NULL, NULL, NULL) : NULL;
     (void)fputs(plain ? plain : symbol, out);
     free(plain);
+    free(coroutine);
 }
 
 struct lw_name {

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #ifdef HAVE_CXX
-extern const lw_run_fn mangled_task;
+extern const lw_run_fn mangled_task, coroutine_task;
 #define TASK_NAME "void shop::fetch<int>(void*)"
 #else
 static const lw_run_fn mangled_task = gate_pass;
@@ -55,6 +55,18 @@ TEST(tasks_lists_the_oldest_first_with_function_context_and_age)
     assert_int_equal(metrics_of(rig.lane).longest_running_ns, 0);
     close_runtime(rig.runtime, LW_OK);
 }
+
+#ifdef HAVE_CXX
+TEST(a_coroutine_is_named_after_its_function)
+{
+    struct rig rig = open_rig(1, 16, LW_REJECT);
+    struct gate gate = {0};
+    hold_as("request", rig.lane, coroutine_task, &gate);
+    assert_says(answer_to(rig, "tasks"), "(id 42): shop::serve(int)\n");
+    gate_open(&gate);
+    close_runtime(rig.runtime, LW_OK);
+}
+#endif
 
 TEST(a_worker_between_tasks_is_listed_only_if_it_stays_there)
 {
