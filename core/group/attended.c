@@ -21,7 +21,7 @@ static lw_result call_observed_member(const struct attended *attended)
     lw_observe_start(&run, own->lane, (union lw_function){.task = attended->member.run}, own->level,
                      LW_EVENT_IS_MEMBER, attended->stamp);
     lw_result result = attended->member.run(attended->member.arg);
-    run.event.error = result.error;
+    lw_observe_return(&run, own, result.error);
     return result;
 }
 
@@ -45,9 +45,9 @@ static lw_result call_attended(void *arg)
 
 static void note_skipped(const struct attended *attended)
 {
-    struct lw_task *own = lw_group_task(attended->group);
-    lw_observe_unmade(own->lane, (union lw_function){.task = attended->member.run}, own->level,
-                      attended->stamp, attended->context, LW_OK);
+    lw_observe_skipped(lw_group_task(attended->group),
+                       (union lw_function){.task = attended->member.run}, attended->stamp,
+                       attended->context);
 }
 
 static void free_attended(void *arg)

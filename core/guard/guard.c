@@ -167,7 +167,7 @@ static void set_stuck(struct lw_wait *wait, bool stuck)
     wait->is_stuck = stuck;
     for (lw_lane *lane = wait->lane; lane; lane = lw_lane_parent(lane))
         /* Seq_cst: pairs with is_stuck(). Unmodelled: in the model, an update is seen at once. */
-        lw_fetch_add(lw_lane_stuck(lane), stuck ? 1 : (uint32_t)-1, LW_SEQ_CST);
+        lw_fetch_add(lw_lane_stuck(lane), stuck ? 1 : UINT16_MAX, LW_SEQ_CST);
 }
 
 /* The lane that holds the wait up for as long as the stuck ones wait, or NULL. */

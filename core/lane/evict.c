@@ -201,9 +201,9 @@ static lw_status evict_listed(struct lw_offer *offer, const struct lw_strand_kin
     if (status != LW_OK)
         lw_offer_unbox(offer, plain);
     lw_count(&lw_tally_of(offer->lane, lw_task_is_late(victim))->evicted);
-    lw_task_leave_lists(victim, offer->list);
     lw_entry entry = lw_entry_of_listed(victim);
     lw_observe_loss(offer->lane, &entry, LW_EVENT_DROPPED);
+    lw_task_leave_lists(victim, offer->list);
     lw_entry_refuse(offer->lane, &entry, offer->list);
     return status;
 }

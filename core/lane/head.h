@@ -36,6 +36,8 @@ struct lw_strand_kind {
     bool (*reserve)(lw_lane *strand, enum lw_claim);
     void (*unreserve)(lw_lane *strand, struct lw_worklist *);
     bool (*has_place)(lw_lane *strand);
+    /* As lw_strand_set_capacity left it. Takes no lock. */
+    uint32_t (*capacity)(const lw_lane *strand);
     /* A task of a job that began on the strand has been listed elsewhere, or no longer is. */
     void (*press)(lw_lane *strand);
     void (*relieve)(lw_lane *strand, struct lw_worklist *);
@@ -77,8 +79,9 @@ struct lw_lane_head {
     const struct lw_strand_kind *strand;
     struct lw_domain *domain;
     lw_lane *parent, *root;
-    LW_ATOMIC(uint32_t) width; /* how many tasks can be running at once */
-    LW_ATOMIC(uint32_t) stuck; /* of those, how many the guard takes to be waiting for good */
+    LW_ATOMIC(uint16_t) width;  /* how many tasks can be running at once */
+    LW_ATOMIC(uint16_t) stuck;  /* of those, how many the guard takes to be waiting for good */
+    LW_ATOMIC(uint32_t) number; /* a strand's name in traces; 0 until one needs it */
 };
 
 static inline struct lw_lane_head *lw_head_of(const lw_lane *lane)
@@ -86,7 +89,7 @@ static inline struct lw_lane_head *lw_head_of(const lw_lane *lane)
     return (struct lw_lane_head *)(uintptr_t)lane;
 }
 
-/* For a strand. */
+/* For a strand. No lane has nearly as many threads as the largest width. */
 static inline void lw_head_init(struct lw_lane_head *head, const struct lw_strand_kind *kind,
                                 lw_lane *parent, unsigned width)
 {
@@ -94,7 +97,7 @@ static inline void lw_head_init(struct lw_lane_head *head, const struct lw_stran
     head->domain = lw_head_of(parent)->domain;
     head->parent = parent;
     head->root = lw_head_of(parent)->root;
-    lw_store(&head->width, width, LW_RELAXED);
+    lw_store(&head->width, (uint16_t)(width < UINT16_MAX ? width : UINT16_MAX), LW_RELAXED);
 }
 
 static inline struct lw_domain *lw_lane_domain(const lw_lane *lane)
@@ -125,7 +128,7 @@ static inline unsigned lw_lane_width(const lw_lane *lane)
 }
 
 /* For the guard. */
-static inline LW_ATOMIC(uint32_t) *lw_lane_stuck(const lw_lane *lane)
+static inline LW_ATOMIC(uint16_t) *lw_lane_stuck(const lw_lane *lane)
 {
     return &lw_head_of(lane)->stuck;
 }

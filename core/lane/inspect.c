@@ -210,3 +210,9 @@ const char *lw_lane_name(const lw_lane *lane)
 {
     return lane ? lw_lane_root(lane)->name : "";
 }
+
+const char *lw_priority_name(lw_priority priority)
+{
+    static const char *const names[] = {"IDLE", "LOW", "NORMAL", "HIGH", "CRITICAL"};
+    return lw_priority_is_valid(priority) ? names[lw_level_of(priority)] : NULL;
+}

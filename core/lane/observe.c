@@ -56,7 +56,7 @@ static uint64_t ns_between(const struct lw_domain *domain, uint64_t from, uint64
     return (int64_t)(to - from) > 0 ? (uint64_t)((double)(to - from) * domain->ns_per_tick) : 0;
 }
 
-void lw_observe_deadline(struct lw_event *event, struct lw_task *task)
+static inline void add_deadline(struct lw_event *event, struct lw_task *task)
 {
     uint64_t deadline = lw_load(&task->deadline, LW_RELAXED);
     if (deadline == LW_FOREVER)
@@ -86,8 +86,8 @@ static void note_unrun(lw_lane *lane, const lw_entry *entry, int level, enum lw_
     event.type = (uint8_t)type;
     event.error = status;
     if (task)
-        lw_observe_deadline(&event, task);
-    recorder->note(recorder, &event, task ? lw_task_context(task) : NULL);
+        add_deadline(&event, lw_task_subject(task));
+    recorder->note(recorder, &event, task ? task->lane : lane, task ? lw_task_context(task) : NULL);
 }
 
 void lw_observe_refusal(const struct lw_offer *offer, lw_status status)
@@ -118,17 +118,29 @@ void lw_observe_turned_away(struct lw_task *task, lw_status status)
                status == LW_OK ? LW_EVENT_CANCELLED : LW_EVENT_REFUSED, status);
 }
 
-void lw_observe_unmade(lw_lane *lane, union lw_function fn, int level, uint64_t stamp,
-                       const lw_context *context, lw_status status)
+void lw_observe_unmade(lw_lane *lane, union lw_function fn, int level, const lw_context *context,
+                       lw_status status)
 {
     struct lw_recorder *recorder = recorder_of(lw_lane_domain(lane));
     if (!recorder)
         return;
-    struct lw_event event =
-        event_now(lane, (uintptr_t)fn.run, level, status == LW_OK ? LW_EVENT_IS_MEMBER : 0, stamp);
-    event.type = status == LW_OK ? LW_EVENT_CANCELLED : LW_EVENT_REFUSED;
+    struct lw_event event = event_now(lane, (uintptr_t)fn.run, level, 0, 0);
+    event.type = LW_EVENT_REFUSED;
     event.error = status;
-    recorder->note(recorder, &event, context);
+    recorder->note(recorder, &event, lane, context);
+}
+
+void lw_observe_skipped(struct lw_task *group, union lw_function fn, uint64_t stamp,
+                        const lw_context *context)
+{
+    struct lw_recorder *recorder = recorder_of(lw_task_domain(group));
+    if (!recorder)
+        return;
+    struct lw_event event =
+        event_now(group->lane, (uintptr_t)fn.run, group->level, LW_EVENT_IS_MEMBER, stamp);
+    event.type = LW_EVENT_CANCELLED;
+    add_deadline(&event, group);
+    recorder->note(recorder, &event, group->lane, context);
 }
 
 static lw_task_info info_of(const struct lw_run *run)
@@ -151,6 +163,7 @@ void lw_observe_start(struct lw_run *run, lw_lane *lane, union lw_function fn, i
     struct lw_domain *domain = lw_lane_domain(lane);
     run->event = event_now(lane, (uintptr_t)fn.run, level, flags, stamp);
     run->domain = domain;
+    run->named = lane;
     run->context = lw_this_thread.role.context;
     run->token = NULL;
     run->recorder = recorder_of(domain);
@@ -163,6 +176,13 @@ void lw_observe_start(struct lw_run *run, lw_lane *lane, union lw_function fn, i
         run->token = domain->hooks.before_task(&info, domain->hooks.task_arg);
     }
     run->event.error = LW_CANCELLED;
+}
+
+void lw_observe_return(struct lw_run *run, struct lw_task *task, int error)
+{
+    run->event.error = error;
+    if (run->recorder)
+        add_deadline(&run->event, task);
 }
 
 void lw_observe_end(struct lw_run *run)

@@ -49,11 +49,13 @@ struct lw_usage {
 struct lw_run {
     struct lw_event event;
     struct lw_domain *domain;
+    const lw_lane *named; /* the event's lane, or a strand of it */
     lw_context *context;
     void *token;                  /* the hooks' */
     struct lw_recorder *recorder; /* NULL unless it saw the start */
     /* The recorder's. */
     void *buffer;
+    const struct lw_run *outer;
     struct lw_usage usage;
 };
 
@@ -64,7 +66,7 @@ struct lw_recorder {
     void (*begin)(struct lw_recorder *, struct lw_run *);
     void (*end)(struct lw_recorder *, struct lw_run *);
     /* For a task that will not run. */
-    void (*note)(struct lw_recorder *, struct lw_event *, const lw_context *);
+    void (*note)(struct lw_recorder *, struct lw_event *, const lw_lane *named, const lw_context *);
     /* False unless a task that this thread has run is what leads to the arrival. */
     bool (*hand_on)(struct lw_recorder *, uint64_t arrived);
 };
@@ -76,21 +78,23 @@ void lw_domain_set_recorder(struct lw_domain *domain, struct lw_recorder *record
  * from the running task. */
 uint64_t lw_observe_arrival(struct lw_domain *domain, int level, bool is_alone);
 
-/* The task's context is the current one. stamp is 0 for a task that has not waited. Set
- * run->event.error before the end, which is to be a cleanup; until then it is LW_CANCELLED. */
+/* The task's context is the current one. stamp is 0 for a task that has not waited. The end
+ * is to be a cleanup. Until run->event.error is set, it is LW_CANCELLED. */
 void lw_observe_start(struct lw_run *run, lw_lane *lane, union lw_function fn, int level,
                       unsigned flags, uint64_t stamp);
 void lw_observe_end(struct lw_run *run);
-/* Before the end. A timeout is set after the submit, and so perhaps after the start. */
-void lw_observe_deadline(struct lw_event *event, struct lw_task *task);
+/* Before the end, for a function that has returned. It goes by the deadline of that task, which is
+ * set after the submit, and so perhaps after the start. */
+void lw_observe_return(struct lw_run *run, struct lw_task *task, int error);
 
-/* These two do nothing without a trace. Hold no lock. */
+/* These do nothing without a trace. Hold no lock. */
 
 /* For a task that was queued or listed, and that the caller has taken over. */
 void lw_observe_cancel(struct lw_task *task);
-/* For a function that has no task: a stage that is refused with status, or else a group's member
- * that is skipped. */
-void lw_observe_unmade(lw_lane *lane, union lw_function fn, int level, uint64_t stamp,
-                       const lw_context *context, lw_status status);
+/* For functions that have no task: a stage that is refused, and a member that its group skips. */
+void lw_observe_unmade(lw_lane *lane, union lw_function fn, int level, const lw_context *context,
+                       lw_status status);
+void lw_observe_skipped(struct lw_task *group, union lw_function fn, uint64_t stamp,
+                        const lw_context *context);
 
 #endif

@@ -124,9 +124,7 @@ __attribute__((noinline)) static lw_result call_observed(struct lw_task *task, l
                          (is_on_caller ? LW_EVENT_ON_CALLER : 0),
                      stamp);
     lw_result result = task->kind->call(task, worker);
-    run.event.error = result.error;
-    if (run.recorder)
-        lw_observe_deadline(&run.event, task);
+    lw_observe_return(&run, lw_task_subject(task), result.error);
     return result;
 }
 

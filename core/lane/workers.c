@@ -35,7 +35,7 @@ static void publish_width(lw_lane *lane)
 {
     const struct lw_staffing *staffing = &lane->staffing;
     unsigned width = staffing->inside > staffing->threads ? staffing->inside : staffing->threads;
-    lw_store(&lane->head.width, width ? width : 1, LW_RELAXED);
+    lw_store(&lane->head.width, (uint16_t)(width ? width : 1), LW_RELAXED);
 }
 
 static bool is_surplus(const lw_worker *worker)

@@ -80,7 +80,7 @@ lw_later *lw_stage_new(const struct lw_later_kind *kind, lw_later *source, lw_la
     lw_later *stage = status == LW_OK ? lw_follower_new(kind, source, lane, 0) : NULL;
     if (!stage) {
         if (!fault && status != LW_OK)
-            lw_observe_unmade(lane, fn, source->task.level, 0, lw_context_or_that_of(&source->task),
+            lw_observe_unmade(lane, fn, source->task.level, lw_context_or_that_of(&source->task),
                               status);
         lw_later_let_stray(source);
         *failure = lw_later_refuse(status == LW_OK ? LW_NO_MEMORY : status, fault, arg, free_arg);

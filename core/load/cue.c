@@ -1,4 +1,5 @@
 #include "load/cue.h"
+#include "base/lock.h"
 
 #include <laneway/memory.h>
 
@@ -32,7 +33,7 @@ static struct lw_cue *new_cue(struct lw_cues *cues)
     return cue;
 }
 
-struct lw_cue *lw_cue_take(struct lw_cues *cues)
+static struct lw_cue *spare_or_new_cue(struct lw_cues *cues)
 {
     /* Acquire: pairs with the release in lw_cue_return(), so the last task has read its cue. */
     struct lw_cue *cue = cues->spare ? cues->spare : lw_exchange(&cues->returned, NULL, LW_ACQUIRE);
@@ -42,12 +43,20 @@ struct lw_cue *lw_cue_take(struct lw_cues *cues)
     return cue;
 }
 
+struct lw_cue *lw_cue_take(struct lw_cues *cues)
+{
+    lw_lock_latch(&cues->latch, LW_RANK_LEAF);
+    struct lw_cue *cue = spare_or_new_cue(cues);
+    lw_unlock_latch(&cues->latch, LW_RANK_LEAF);
+    return cue;
+}
+
 void lw_cue_return(struct lw_cues *cues, struct lw_cue *cue)
 {
     struct lw_cue *first = lw_load(&cues->returned, LW_RELAXED);
     do
         cue->next = first;
-    /* Release: pairs with the acquire in lw_cue_take(). */
+    /* Release: pairs with the acquire in spare_or_new_cue(). */
     while (!lw_cas(&cues->returned, &first, cue, LW_RELEASE, LW_RELAXED));
 }
 

@@ -1,9 +1,10 @@
-/* A cue tells one task of a script what to do. A producer takes one for each post, and whoever ends
+/* A cue tells one task of a script what to do. One is taken for each post, and whoever ends
  * the task returns it, so there are only as many as were ever outstanding at once. */
 #ifndef LW_LOAD_CUE_H
 #define LW_LOAD_CUE_H
 
 #include "base/annotated_atomics.h"
+#include "base/latch.h"
 
 #include <laneway/atomics.h>
 #include <laneway/status.h>
@@ -11,6 +12,7 @@
 struct lw_cue {
     alignas(64) uint64_t stamp; /* in ticks: its wait counts from here */
     uint64_t cpu_ns, run_ns, tag;
+    uint64_t started, done_ns; /* in ticks, and the CPU time that it has used; at first 0 */
     uint64_t number;
     struct lw_cue *next; /* while it is spare */
 };
@@ -20,18 +22,18 @@ enum { LW_CUE_BLOCKS = 32 };
 
 /* One producer's. Zeroed memory has none. */
 struct lw_cues {
-    /* Written by the producer. A task learns of its block through its post. */
+    /* Written under the latch. A task learns of its block through its post. */
     alignas(LW_CACHE_LINE) struct lw_cue *blocks[LW_CUE_BLOCKS];
-    alignas(LW_CACHE_LINE) struct lw_cue *spare;
+    alignas(LW_CACHE_LINE) struct lw_latch latch;
+    struct lw_cue *spare;
     uint64_t made;
-    /* Written by those who end tasks. The producer takes all at once, so there is no ABA. */
+    /* Written by those who end tasks. The latch's holder takes all at once, so there is no ABA. */
     alignas(LW_CACHE_LINE) LW_ATOMIC(struct lw_cue *) returned;
 };
 
-/* The producer only. NULL without memory. */
+/* Any thread, here and below. NULL without memory. */
 struct lw_cue *lw_cue_take(struct lw_cues *cues);
 
-/* Any thread. */
 struct lw_cue *lw_cue_at(const struct lw_cues *cues, uint64_t number);
 void lw_cue_return(struct lw_cues *cues, struct lw_cue *cue);
 

@@ -132,6 +132,9 @@ static uint64_t count_accepted(const struct lw_load_state *load)
     uint64_t accepted = 0;
     for (unsigned i = 0; i < load->plan.producers; i++)
         accepted += lw_load(&load->producers[i].accepted, LW_RELAXED);
+    /* Acquire: pairs with the release in lw_load_tally(). */
+    for (struct lw_tally *tally = lw_load(&load->tallies, LW_ACQUIRE); tally; tally = tally->next)
+        accepted += lw_load(&tally->followers, LW_RELAXED);
     return accepted;
 }
 
@@ -142,6 +145,13 @@ static uint64_t count_ended(const struct lw_load_state *load)
     for (struct lw_tally *tally = lw_load(&load->tallies, LW_ACQUIRE); tally; tally = tally->next)
         ended += lw_load(load->target.may_discard ? &tally->released : &tally->ran, LW_ACQUIRE);
     return ended;
+}
+
+/* In this order, since a task makes its followers before it ends. */
+static bool have_all_ended(const struct lw_load_state *load)
+{
+    uint64_t ended = count_ended(load);
+    return ended >= count_accepted(load);
 }
 
 struct watch {
@@ -171,7 +181,7 @@ static bool wait_for_tasks(struct lw_load_state *load)
         }
     }
     join_producers(load, load->plan.producers);
-    for (uint64_t nap = LW_US(100); count_ended(load) < count_accepted(load);) {
+    for (uint64_t nap = LW_US(100); !have_all_ended(load);) {
         if (is_stuck(load, &watch))
             return false;
         lw_park(&load->producers_done, done, lw_deadline(nap));

@@ -37,6 +37,11 @@ static void add_producer(const struct lw_producer *producer, struct books *books
 static void add_tally(const struct lw_tally *tally, struct books *books, lw_load_result *result)
 {
     uint64_t ran = lw_load(&tally->ran, LW_RELAXED);
+    uint64_t followers = lw_load(&tally->followers, LW_RELAXED);
+    books->accepted += followers;
+    books->accepted_sum += tally->followers_sum;
+    result->offered += followers;
+    result->followers += followers;
     books->ran_sum += tally->ran_sum;
     books->released += lw_load(&tally->released, LW_RELAXED);
     books->released_sum += tally->released_sum;
@@ -45,8 +50,10 @@ static void add_tally(const struct lw_tally *tally, struct books *books, lw_load
     result->completed += ran;
     result->caller_ran += tally->of_producer ? ran : 0;
     result->reordered += tally->reordered;
-    for (int level = 0; level < LW_PRIORITY_COUNT; level++)
+    for (int level = 0; level < LW_PRIORITY_COUNT; level++) {
+        result->levels[level].offered += tally->followers_at[level];
         result->levels[level].completed += tally->ran_at[level];
+    }
 }
 
 static bool merge_times(const struct lw_load_state *load, double ns_per_tick,
@@ -98,7 +105,8 @@ lw_status lw_load_sum_up(const struct lw_load_state *load, lw_load_result *resul
         add_tally(tally, &books, result);
 
     double ns_per_tick = lw_ns_per_tick();
-    if (lw_load(&load->untallied, LW_RELAXED) || !merge_times(load, ns_per_tick, result))
+    if (lw_load(&load->untallied, LW_RELAXED) || lw_load(&load->lost_a_follower, LW_RELAXED) ||
+        !merge_times(load, ns_per_tick, result))
         return lw_error_set(error, LW_NO_MEMORY, "no memory for the load's records");
     if (!balances(load, &books, result->completed))
         return lw_error_set(error, LW_INVALID,

@@ -26,6 +26,12 @@ struct reader {
     lw_load_step steps[STEPS_AT_ONCE];
 };
 
+bool lw_load_step_is_valid(const lw_load_step *step)
+{
+    return step->priority >= LW_IDLE && step->priority <= LW_CRITICAL &&
+           (step->cpu_ns | step->run_ns) < LONGEST_NS;
+}
+
 /* NULL at the end. */
 static const lw_load_step *next_step(struct reader *reader)
 {
@@ -39,8 +45,7 @@ static const lw_load_step *next_step(struct reader *reader)
             return NULL;
     }
     const lw_load_step *step = &reader->steps[reader->next - reader->first];
-    if (step->priority < LW_IDLE || step->priority > LW_CRITICAL ||
-        (step->due_ns | step->cpu_ns | step->run_ns) >= LONGEST_NS) {
+    if (!lw_load_step_is_valid(step) || step->due_ns >= LONGEST_NS) {
         lw_load_fail(reader->producer, LW_INVALID, "a step of the script");
         return NULL;
     }
@@ -58,7 +63,7 @@ static void wait_until(struct reader *reader, uint64_t due)
     for (uint64_t now = lw_ticks(); now < due && !lw_load_must_stop(load);) {
         double left_ns = (double)(due - now) / load->ticks_per_ns;
         if (left_ns > SHORTEST_SLEEP_NS)
-            lw_sleep_about((uint64_t)left_ns, &reader->tally->oversleep_ns, &load->phase,
+            lw_sleep_about((uint64_t)left_ns, &reader->tally->sleeper, &load->phase,
                            LW_LOAD_RUNNING);
         else if (load->crowded)
             (void)sched_yield();
@@ -68,26 +73,32 @@ static void wait_until(struct reader *reader, uint64_t due)
     }
 }
 
+uint64_t lw_load_cue_up(struct lw_producer *producer, const lw_load_step *step, uint64_t stamp)
+{
+    struct lw_cue *cue = lw_cue_take(&producer->cues);
+    if (!cue)
+        return 0;
+    *cue = (struct lw_cue){stamp, step->cpu_ns, step->run_ns, step->tag, .number = cue->number};
+    return producer->signature | (uint64_t)(step->priority - LW_IDLE + 1) << LW_TICKET_LEVEL_SHIFT |
+           (uint64_t)LW_TICKET_SCRIPTED << LW_TICKET_EXPONENT_SHIFT | cue->number;
+}
+
 /* 0 without memory. */
 static uint64_t ticket_for(struct reader *reader, const lw_load_step *step)
 {
     struct lw_producer *self = reader->producer;
-    struct lw_cue *cue = lw_cue_take(&self->cues);
-    if (!cue) {
+    uint64_t due = due_tick(self->load, step);
+    uint64_t stamp = due > reader->woke ? due : reader->woke;
+    uint64_t ticket = lw_load_cue_up(self, step, stamp);
+    if (!ticket) {
         lw_load_fail(self, LW_NO_MEMORY, "a producer");
         return 0;
     }
-    uint64_t due = due_tick(self->load, step);
-    cue->stamp = due > reader->woke ? due : reader->woke;
-    cue->cpu_ns = step->cpu_ns;
-    cue->run_ns = step->run_ns;
-    cue->tag = step->tag;
-    lw_histogram_record(&reader->tally->lag, cue->stamp - due, 1);
+    lw_histogram_record(&reader->tally->lag, stamp - due, 1);
     reader->next += self->load->plan.producers;
     self->offered++;
     self->offered_at[step->priority - LW_IDLE]++;
-    return self->signature | (uint64_t)(step->priority - LW_IDLE + 1) << LW_TICKET_LEVEL_SHIFT |
-           (uint64_t)LW_TICKET_SCRIPTED << LW_TICKET_EXPONENT_SHIFT | cue->number;
+    return ticket;
 }
 
 /* One at a time unless the target takes batches, so that those refused are always the last. */

@@ -25,7 +25,9 @@ struct lw_tally {
     uint64_t late;     /* the weight of the timed tasks that missed the deadline */
     uint64_t last_end; /* of a timed task, in ticks */
     uint64_t random;
-    uint64_t oversleep_ns; /* see lw_sleep_about() */
+    struct lw_sleeper sleeper;
+    LW_ATOMIC(uint64_t) followers; /* that this thread has made */
+    uint64_t followers_sum, followers_at[LW_PRIORITY_COUNT];
 
     alignas(LW_CACHE_LINE) struct lw_tally *next;
     uint64_t thread;
@@ -80,7 +82,8 @@ struct lw_load_state {
     LW_ATOMIC(bool) shares_compared;
     double slowest_share;
     LW_ATOMIC(struct lw_tally *) tallies;
-    LW_ATOMIC(uint64_t) untallied; /* tasks that ended on a thread with no memory for a tally */
+    LW_ATOMIC(uint64_t) untallied;   /* tasks that ended on a thread with no memory for a tally */
+    LW_ATOMIC(bool) lost_a_follower; /* for want of memory */
 
     struct lw_producer producers[];
 };
@@ -97,6 +100,11 @@ struct lw_tally *lw_load_tally(struct lw_load_state *load);
 /* Posts tickets, whose sum is given, at one level. False when the producer should give up. */
 bool lw_load_offer(struct lw_producer *self, unsigned level, void *const *tickets, size_t count,
                    uint64_t sum);
+
+bool lw_load_step_is_valid(const lw_load_step *step);
+
+/* Any thread. The ticket of a step's task, which has waited since that tick; 0 without memory. */
+uint64_t lw_load_cue_up(struct lw_producer *producer, const lw_load_step *step, uint64_t stamp);
 
 /* Offers the producer's share of the plan's script. */
 void lw_load_follow_script(struct lw_producer *self, struct lw_tally *tally);

@@ -103,25 +103,65 @@ static struct lw_cues *cues_of(struct lw_load_state *load, uint64_t ticket)
     return &load->producers[lw_ticket_producer(ticket)].cues;
 }
 
-uint64_t lw_load_tag(void *argument)
+/* NULL unless it is a script's. */
+static struct lw_cue *cue_of(uint64_t ticket)
+{
+    if (lw_ticket_exponent(ticket) != LW_TICKET_SCRIPTED)
+        return NULL;
+    return lw_cue_at(cues_of(load_of(ticket), ticket), ticket & LW_TICKET_SERIAL_MASK);
+}
+
+uint64_t lw_load_tag(void *ticket)
+{
+    const struct lw_cue *cue = cue_of((uintptr_t)ticket);
+    return cue ? cue->tag : 0;
+}
+
+void lw_load_excuse(void *ticket, uint64_t ns)
+{
+    struct lw_cue *cue = cue_of((uintptr_t)ticket);
+    if (cue)
+        cue->stamp += (uint64_t)((double)ns * load_of((uintptr_t)ticket)->ticks_per_ns);
+}
+
+void *lw_load_follower(void *source, const lw_load_step *step)
+{
+    uint64_t leader = (uintptr_t)source;
+    struct lw_load_state *load = load_of(leader);
+    uint64_t now = lw_ticks();
+    if (!cue_of(leader) || !load->target.may_discard || !lw_load_step_is_valid(step) ||
+        now >= load->last_post_at || lw_load_must_stop(load))
+        return NULL;
+    struct lw_tally *tally = tally_in(load, false);
+    uint64_t ticket =
+        tally ? lw_load_cue_up(&load->producers[lw_ticket_producer(leader)], step, now) : 0;
+    if (!ticket) {
+        lw_store(&load->lost_a_follower, true, LW_RELAXED);
+        return NULL;
+    }
+    tally->followers_sum += ticket;
+    tally->followers_at[lw_ticket_level(ticket)]++;
+    count_one(&tally->followers);
+    return (void *)(uintptr_t)ticket;
+}
+
+void lw_load_advance(void *argument, uint64_t ns)
 {
     uint64_t ticket = (uintptr_t)argument;
-    if (lw_ticket_exponent(ticket) != LW_TICKET_SCRIPTED)
-        return 0;
-    return lw_cue_at(cues_of(load_of(ticket), ticket), ticket & LW_TICKET_SERIAL_MASK)->tag;
+    struct lw_cue *cue = cue_of(ticket);
+    struct lw_tally *tally = cue ? tally_in(load_of(ticket), false) : NULL;
+    if (tally)
+        lw_work_on_cue(cue, ns, load_of(ticket)->ticks_per_ns, &tally->sleeper);
 }
 
 static uint64_t run_scripted(struct lw_load_state *load, struct lw_tally *tally, uint64_t ticket)
 {
-    uint64_t start = lw_ticks();
-    struct lw_cue *cue = lw_cue_at(cues_of(load, ticket), ticket & LW_TICKET_SERIAL_MASK);
+    struct lw_cue *cue = cue_of(ticket);
+    lw_work_on_cue(cue, LW_FOREVER, load->ticks_per_ns, &tally->sleeper);
     uint64_t stamped = (ticket & ~LW_TICKET_SERIAL_MASK) | (cue->stamp & LW_TICKET_SERIAL_MASK);
-    uint64_t cpu_ns = cue->cpu_ns;
-    uint64_t run_ns = cue->run_ns;
+    record_times(load, tally, stamped, 1, cue->started);
     if (!load->target.may_discard)
         lw_cue_return(cues_of(load, ticket), cue);
-    lw_work_as_scripted(start, cpu_ns, run_ns, load->ticks_per_ns, &tally->oversleep_ns);
-    record_times(load, tally, stamped, 1, start);
     return stamped;
 }
 
@@ -166,10 +206,8 @@ void lw_load_release(void *argument)
     struct lw_tally *tally = load ? tally_in(load, true) : NULL;
     if (lw_unlikely(!tally))
         return;
-    if (lw_unlikely(lw_ticket_exponent(ticket) == LW_TICKET_SCRIPTED) && load->target.may_discard) {
-        struct lw_cues *cues = cues_of(load, ticket);
-        lw_cue_return(cues, lw_cue_at(cues, ticket & LW_TICKET_SERIAL_MASK));
-    }
+    if (lw_unlikely(lw_ticket_exponent(ticket) == LW_TICKET_SCRIPTED) && load->target.may_discard)
+        lw_cue_return(cues_of(load, ticket), cue_of(ticket));
     tally->released_sum += ticket;
     count_one(&tally->released);
 }

@@ -18,8 +18,10 @@ enum { READS_PER_TASK = 16, LONGEST_TAIL = 1000 };
 /* Less time than this off the CPU cannot be slept: two context switches take as long. */
 #define SHORTEST_SLEEP_NS LW_US(5)
 
-#define OVERSLEEP_STEP_NS 250
-#define MOST_OVERSLEEP_NS LW_US(100)
+/* A thread that is later than this has waited for a CPU, which is no part of sleeping. */
+#define MOST_OVERSLEEP_NS 200000.0
+
+enum { SLEEPERS_INERTIA = 16, SLEEPS_FOR_A_METERING = 16 };
 
 static size_t word_count(const struct lw_workload *work)
 {
@@ -97,13 +99,13 @@ void lw_workload_do(const struct lw_workload *work, uint64_t *random)
     }
 }
 
-/* The estimate steps toward each sample, and so settles on their median: a thread that once had to
- * wait long for a CPU does not cut its later sleeps short. */
-void lw_sleep_about(uint64_t ns, uint64_t *oversleep_ns, LW_ATOMIC(uint32_t) *word,
+/* Each error is taken off the sleeps that follow, so they add up to what was asked. To aim at the
+ * median instead would add the tail of late ones, which a recorded time has in it already. */
+void lw_sleep_about(uint64_t ns, struct lw_sleeper *sleeper, LW_ATOMIC(uint32_t) *word,
                     uint32_t expected)
 {
     uint64_t began = lw_now();
-    uint64_t asked = ns > 2 * *oversleep_ns ? ns - *oversleep_ns : ns / 2;
+    uint64_t asked = (uint64_t)fmax((double)ns - sleeper->oversleep_ns, (double)ns / 2);
     /* Should these fail, the estimate takes in the kernel's slack of 50 us. */
     int slack = prctl(PR_GET_TIMERSLACK);
     (void)prctl(PR_SET_TIMERSLACK, 1UL);
@@ -111,14 +113,11 @@ void lw_sleep_about(uint64_t ns, uint64_t *oversleep_ns, LW_ATOMIC(uint32_t) *wo
         lw_park(word, expected, began + asked);
     else
         sleep_for(asked);
-    uint64_t slept = lw_now() - began;
     (void)prctl(PR_SET_TIMERSLACK, (unsigned long)(slack > 0 ? slack : 0));
 
-    uint64_t step = OVERSLEEP_STEP_NS + *oversleep_ns / 16;
-    if (slept > asked + *oversleep_ns)
-        *oversleep_ns += *oversleep_ns < MOST_OVERSLEEP_NS ? step : 0;
-    else
-        *oversleep_ns -= step < *oversleep_ns ? step : *oversleep_ns;
+    double late_ns = (double)(lw_now() - began) - (double)asked - sleeper->oversleep_ns;
+    double estimate = sleeper->oversleep_ns + fmin(late_ns, MOST_OVERSLEEP_NS) / SLEEPERS_INERTIA;
+    sleeper->oversleep_ns = fmax(fmin(estimate, MOST_OVERSLEEP_NS), 0);
 }
 
 /* By the thread's own clock, or tasks that share a CPU would all advance at its full speed. */
@@ -129,18 +128,41 @@ static void use_cpu(uint64_t ns, double ticks_per_ns)
         spin((double)(enough - used) * ticks_per_ns);
 }
 
-void lw_work_as_scripted(uint64_t start, uint64_t cpu_ns, uint64_t run_ns, double ticks_per_ns,
-                         uint64_t *oversleep_ns)
+static void rest_until(uint64_t end, double ticks_per_ns, struct lw_sleeper *sleeper)
 {
-    if (cpu_ns >= SHORTEST_METERED_NS)
-        use_cpu(cpu_ns, ticks_per_ns);
-    else
-        spin_until(start + (uint64_t)((double)cpu_ns * ticks_per_ns));
-    uint64_t end = start + (uint64_t)((double)run_ns * ticks_per_ns);
     uint64_t now = lw_ticks();
     uint64_t left_ns = now < end ? (uint64_t)((double)(end - now) / ticks_per_ns) : 0;
-    if (left_ns >= SHORTEST_SLEEP_NS)
-        lw_sleep_about(left_ns, oversleep_ns, NULL, 0);
-    else
+    if (left_ns < SHORTEST_SLEEP_NS) {
         spin_until(end);
+        return;
+    }
+    uint64_t used = sleeper->sleeps++ % SLEEPS_FOR_A_METERING ? 0 : lw_thread_cpu_ns();
+    lw_sleep_about(left_ns, sleeper, NULL, 0);
+    if (used)
+        sleeper->cpu_ns +=
+            ((double)(lw_thread_cpu_ns() - used) - sleeper->cpu_ns) / (sleeper->cpu_ns > 0 ? 4 : 1);
+}
+
+static uint64_t lesser(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+void lw_work_on_cue(struct lw_cue *cue, uint64_t until_ns, double ticks_per_ns,
+                    struct lw_sleeper *sleeper)
+{
+    if (!cue->started) {
+        cue->started = lw_ticks();
+        /* Going to sleep and waking up are part of the CPU time that the task is to use. */
+        if (cue->run_ns >= cue->cpu_ns + SHORTEST_SLEEP_NS)
+            cue->cpu_ns -= lesser(cue->cpu_ns, (uint64_t)sleeper->cpu_ns);
+    }
+    uint64_t cpu_ns = lesser(cue->cpu_ns, until_ns);
+    if (cpu_ns >= cue->done_ns + SHORTEST_METERED_NS)
+        use_cpu(cpu_ns - cue->done_ns, ticks_per_ns);
+    else
+        spin_until(cue->started + (uint64_t)((double)cpu_ns * ticks_per_ns));
+    cue->done_ns = cpu_ns > cue->done_ns ? cpu_ns : cue->done_ns;
+    rest_until(cue->started + (uint64_t)((double)lesser(cue->run_ns, until_ns) * ticks_per_ns),
+               ticks_per_ns, sleeper);
 }

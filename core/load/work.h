@@ -2,6 +2,8 @@
 #ifndef LW_LOAD_WORK_H
 #define LW_LOAD_WORK_H
 
+#include "load/cue.h"
+
 #include <laneway/atomics.h>
 #include <laneway/load.h>
 
@@ -18,14 +20,20 @@ bool lw_workload_open(struct lw_workload *work, lw_work kind, uint64_t size);
 void lw_workload_close(struct lw_workload *work);
 void lw_workload_do(const struct lw_workload *work, uint64_t *random);
 
-/* Sleeps for about ns: as often less as more. *oversleep_ns is the thread's estimate of how late a
- * sleep ends, at first 0. With a word, the sleep ends early unless that holds expected. */
-void lw_sleep_about(uint64_t ns, uint64_t *oversleep_ns, LW_ATOMIC(uint32_t) *word,
+/* What a thread has learnt of its own sleeps; at first zeros. */
+struct lw_sleeper {
+    double oversleep_ns; /* how late they end, on average */
+    double cpu_ns;       /* and what each costs */
+    unsigned sleeps;
+};
+
+/* Sleeps for ns on average. With a word, the sleep ends early unless that holds expected. */
+void lw_sleep_about(uint64_t ns, struct lw_sleeper *sleeper, LW_ATOMIC(uint32_t) *word,
                     uint32_t expected);
 
-/* Does a step's work (laneway/load.h) for a task that started at that tick. */
-void lw_work_as_scripted(uint64_t start, uint64_t cpu_ns, uint64_t run_ns, double ticks_per_ns,
-                         uint64_t *oversleep_ns);
+/* Does a step's work (laneway/load.h), up to until_ns from its start or else to its end. */
+void lw_work_on_cue(struct lw_cue *cue, uint64_t until_ns, double ticks_per_ns,
+                    struct lw_sleeper *sleeper);
 
 /* SplitMix64, by Steele, Lea and Flood. Any state will do. */
 static inline uint64_t lw_load_random(uint64_t *state)

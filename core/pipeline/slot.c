@@ -330,7 +330,7 @@ __attribute__((noinline)) static lw_result call_ahead_observed(struct slot *slot
     lw_observe_start(&run, lane, fn, task->level, begins_job ? LW_EVENT_BEGINS_JOB : 0, task->time);
     task->time = 0;
     lw_result result = slot->stage == AT_SOURCE ? fn.task(arg) : fn.map(slot->item, arg);
-    run.event.error = result.error;
+    lw_observe_return(&run, own_task(slot->pipeline), result.error);
     return result;
 }
 

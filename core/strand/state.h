@@ -28,7 +28,7 @@ struct lw_strand {
 
     uint32_t share;               /* its tasks that have not started, and places reserved */
     LW_ATOMIC(uint32_t) pressure; /* tasks of jobs that began here, and are listed elsewhere */
-    uint32_t capacity;            /* 0 for half of the room that others leave */
+    LW_ATOMIC(uint32_t) capacity; /* 0 for half of the room that others leave */
     uint32_t refs;                /* its handle's, and those of tasks and jobs that name it */
     struct lw_dlist tasks;
     struct lw_dlist watchers; /* for a place, by priority and arrival; then those for idleness */

@@ -21,6 +21,11 @@ static uint32_t pressure_on(struct lw_strand *strand)
     return lw_load(&strand->pressure, LW_RELAXED);
 }
 
+static uint32_t capacity_of(const struct lw_strand *strand)
+{
+    return lw_load(&strand->capacity, LW_RELAXED);
+}
+
 /* True if nothing can reach it any more. */
 static inline bool leave_strand(struct lw_strand *strand)
 {
@@ -49,7 +54,8 @@ static int64_t room_for_a_place(int64_t held)
 
 static bool is_full_with(const struct lw_strand *strand, int64_t held, int64_t free_room)
 {
-    return strand->capacity ? held >= strand->capacity : held && free_room < room_for_a_place(held);
+    return capacity_of(strand) ? held >= capacity_of(strand)
+                               : held && free_room < room_for_a_place(held);
 }
 
 static int64_t places_held(struct lw_strand *strand, bool passes_pressure)
@@ -60,14 +66,14 @@ static int64_t places_held(struct lw_strand *strand, bool passes_pressure)
 static bool has_place(struct lw_strand *strand, bool passes_pressure)
 {
     int64_t held = places_held(strand, passes_pressure);
-    return !held ||
-           !is_full_with(strand, held, strand->capacity ? 0 : lw_lane_free_room(strand->head.root));
+    return !held || !is_full_with(strand, held,
+                                  capacity_of(strand) ? 0 : lw_lane_free_room(strand->head.root));
 }
 
 static bool has_place_for(struct lw_strand *strand, struct lw_task *waiter)
 {
     bool passes_pressure = lw_waiter_passes_pressure(waiter);
-    if (!strand->capacity)
+    if (!capacity_of(strand))
         lw_roster_want_room(strand, room_for_a_place(places_held(strand, passes_pressure)));
     return has_place(strand, passes_pressure);
 }
@@ -202,6 +208,11 @@ static bool strand_has_place(lw_lane *lane)
     bool has_one = has_place(strand, false);
     leave_strand(strand);
     return has_one;
+}
+
+static uint32_t strand_capacity(const lw_lane *lane)
+{
+    return capacity_of(LW_CONTAINER(lw_head_of(lane), struct lw_strand, head));
 }
 
 /* Without the latch, since the caller may hold another strand's. */
@@ -452,6 +463,7 @@ const struct lw_strand_kind lw_strand_kind = {.ref = ref_strand,
                                               .reserve = reserve_place,
                                               .unreserve = unreserve_place,
                                               .has_place = strand_has_place,
+                                              .capacity = strand_capacity,
                                               .press = press_strand,
                                               .relieve = relieve_strand,
                                               .stays_full = strand_stays_full,
@@ -492,7 +504,7 @@ lw_status lw_strand_set_capacity(lw_lane *strand, size_t capacity)
         return LW_CLOSED;
     struct lw_worklist list = {0};
     struct lw_strand *entered = enter_strand(strand);
-    entered->capacity = (uint32_t)capacity;
+    lw_store(&entered->capacity, (uint32_t)capacity, LW_RELAXED);
     bool is_waited_on = lw_strand_first_waiter(entered) != NULL;
     advance_and_leave(entered, &list);
     /* They may now have to hear of the lane's room. */

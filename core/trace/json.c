@@ -141,8 +141,25 @@ static char *put_outcome(char *out, const struct lw_event *event, uint64_t run_n
     return event->error ? put_number(LITERAL(out, ",\"error\":"), (uint64_t)event->error) : out;
 }
 
-static void write_task(struct lw_json *json, const struct lw_event *event,
-                       const union lw_label *label, pid_t thread)
+/* "strand" and "width" for the innermost, "strand2" and "width2" for its parent, and so on. */
+static char *put_strand_arg(char *out, const char *key, size_t nesting, uint32_t value)
+{
+    out = stpcpy(LITERAL(out, ",\""), key);
+    return put_number(LITERAL(nesting ? put_number(out, nesting + 1) : out, "\":"), value);
+}
+
+static char *put_strands(char *out, const struct lw_traced_strands *strands)
+{
+    for (size_t i = 0; strands && i < LW_TRACED_STRANDS && strands->at[i].number; i++) {
+        out = put_strand_arg(out, "strand", i, strands->at[i].number);
+        out = put_strand_arg(out, "width", i, strands->at[i].width);
+        if (strands->at[i].capacity)
+            out = put_strand_arg(out, "capacity", i, strands->at[i].capacity);
+    }
+    return out;
+}
+
+static void write_task(struct lw_json *json, const struct lw_record *record, pid_t thread)
 {
     static const char *const heads[LW_EVENT_TYPES] = {
         [LW_EVENT_RAN] = "\"X\",\"cat\":\"task\"",
@@ -150,20 +167,20 @@ static void write_task(struct lw_json *json, const struct lw_event *event,
         [LW_EVENT_DROPPED] = "\"i\",\"cat\":\"dropped\",\"s\":\"t\"",
         [LW_EVENT_SHED] = "\"i\",\"cat\":\"shed\",\"s\":\"t\"",
         [LW_EVENT_CANCELLED] = "\"i\",\"cat\":\"cancelled\",\"s\":\"t\""};
-    static const char *const priorities[LW_PRIORITY_COUNT] = {"IDLE", "LOW", "NORMAL", "HIGH",
-                                                              "CRITICAL"};
+    const struct lw_event *event = record->event;
     uint64_t started = ns_at(json, event->started);
     uint64_t run_ns = ns_from(started, ns_at(json, event->ended));
     char *out = open_event(json, heads[event->type], thread, started);
     if (event->type == LW_EVENT_RAN)
         out = put_micros(LITERAL(out, ",\"dur\":"), run_ns);
-    out = put_task(json, out, event->lane, event->function, label, event->id);
-    out = stpcpy(LITERAL(out, ",\"priority\":\""), priorities[event->level]);
+    out = put_task(json, out, event->lane, event->function, record->label, event->id);
+    out = stpcpy(LITERAL(out, ",\"priority\":\""),
+                 lw_priority_name((lw_priority)(LW_IDLE + event->level)));
     out =
         put_micros(LITERAL(out, "\",\"wait_us\":"), ns_from(ns_at(json, event->arrived), started));
     out = event->flags & LW_EVENT_BEGINS_JOB ? LITERAL(out, ",\"begins_job\":true")
                                              : LITERAL(out, ",\"begins_job\":false");
-    close_with_args(json, put_outcome(out, event, run_ns));
+    close_with_args(json, put_outcome(put_strands(out, record->strands), event, run_ns));
     add_to(&json->events, 1);
 }
 
@@ -173,12 +190,20 @@ static void write_arrow_end(struct lw_json *json, const char *head, const struct
 {
     char *out = open_event(json, head, thread, ns_at(json, event->started));
     out = LITERAL(out, ",\"cat\":\"flow\",\"name\":\"leads to\",\"id\":");
-    json->output.end = LITERAL(put_number(out, event->arrived - json->origin), "},\n");
+    out = put_number(out, event->arrived - json->origin);
+    if (event->type == LW_EVENT_HANDED_ON && event->id &&
+        (int64_t)(event->id - json->origin) >= 0) {
+        out = put_micros(LITERAL(out, ",\"args\":{\"arrival_us\":"), ns_at(json, event->arrived));
+        out = put_micros(LITERAL(out, ",\"source_arrival_us\":"), ns_at(json, event->id));
+        out = put_micros(LITERAL(out, ",\"source_ts\":"), ns_at(json, event->ended));
+        out = LITERAL(out, "}");
+    }
+    json->output.end = LITERAL(out, "},\n");
 }
 
-void lw_json_event(const struct lw_event *event, const union lw_label *label,
-                   struct lw_trace_thread *thread, void *arg)
+void lw_json_event(const struct lw_record *record, struct lw_trace_thread *thread, void *arg)
 {
+    const struct lw_event *event = record->event;
     struct lw_json *json = arg;
     if ((int64_t)(event->arrived - json->origin) < 0)
         return;
@@ -191,7 +216,7 @@ void lw_json_event(const struct lw_event *event, const union lw_label *label,
         write_arrow_end(json, "\"s\"", event, thread->id);
         return;
     }
-    write_task(json, event, label, thread->id);
+    write_task(json, record, thread->id);
     if (event->type == LW_EVENT_RAN && event->flags & LW_EVENT_WAS_HANDED_ON)
         write_arrow_end(json, "\"f\",\"bp\":\"e\"", event, thread->id);
 }
@@ -239,7 +264,8 @@ void lw_json_settings(struct lw_json *json, const struct lw_lane_settings *setti
 
 void lw_json_depth(struct lw_json *json, const lw_lane *lane, uint64_t depth)
 {
-    char *out = LITERAL(open_process_event(json, "\"C\""), ",\"name\":\"");
-    out = LITERAL(lw_text_escape(out, lw_lane_name(lane)), " depth\",\"args\":{\"depth\":");
-    close_with_args(json, put_number(out, depth));
+    /* A viewer joins the name to the arg's, as in "io depth". */
+    char *out =
+        put_text(LITERAL(open_process_event(json, "\"C\""), ",\"name\":"), lw_lane_name(lane));
+    close_with_args(json, put_number(LITERAL(out, ",\"args\":{\"depth\":"), depth));
 }

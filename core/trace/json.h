@@ -22,8 +22,7 @@ void lw_json_begin(struct lw_json *json, FILE *file);
 void lw_json_end(struct lw_json *json);
 
 /* An lw_event_taker, whose arg is the lw_json. It leaves out what arrived before time 0. */
-void lw_json_event(const struct lw_event *event, const union lw_label *label,
-                   struct lw_trace_thread *thread, void *arg);
+void lw_json_event(const struct lw_record *record, struct lw_trace_thread *thread, void *arg);
 /* A task that has begun, and will have no end in the trace. */
 void lw_json_running(struct lw_json *json, const lw_lane *lane, const struct lw_running *running);
 void lw_json_lost(struct lw_json *json, uint64_t events);

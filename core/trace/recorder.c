@@ -18,10 +18,11 @@ enum { CELLS = 1 << 14, FUNCTION_HASH_BITS = 10 };
 /* Time off the CPU, below which the clocks may just differ. */
 #define NOISE_NS LW_US(2)
 
-/* An event with a context is followed by its label, and that of a new thread by its name. */
+/* An event is followed by its label, or a new thread's name, and then by its strands. */
 union cell {
     struct lw_event event;
     union lw_label label;
+    struct lw_traced_strands strands;
 };
 
 _Static_assert(sizeof(union cell) == 64, "an event fills a cache line");
@@ -30,8 +31,9 @@ struct lw_ring {
     /* The thread's own. */
     uint64_t room_ends;
     pid_t thread;
-    unsigned runs; /* begun and not ended */
+    const struct lw_run *running; /* the innermost */
     uint64_t last_started, last_ended;
+    uint64_t source_arrived, source_started; /* of the last to end that had a lane */
     struct lw_usage usage;
     LW_ATOMIC(uint64_t) written, lost;
     bool has_run_long[1 << FUNCTION_HASH_BITS];
@@ -58,10 +60,10 @@ static struct lw_ring *ring_at(struct lw_rings *rings, unsigned number)
 /* On a task's thread */
 
 static inline bool put_event(struct lw_ring *ring, const struct lw_event *event,
-                             const union lw_label *label)
+                             const union lw_label *label, const struct lw_traced_strands *strands)
 {
     uint64_t written = lw_load(&ring->written, LW_RELAXED);
-    uint64_t end = written + 1 + (label != NULL);
+    uint64_t end = written + 1 + (label != NULL) + (strands != NULL);
     if (lw_unlikely(end > ring->room_ends)) {
         /* Acquire: pairs with drain_ring(), which has done with those cells. Unmodelled: no check
          * records a trace. */
@@ -72,6 +74,8 @@ static inline bool put_event(struct lw_ring *ring, const struct lw_event *event,
     ring->cells[written % CELLS].event = *event;
     if (label)
         ring->cells[(written + 1) % CELLS].label = *label;
+    if (strands)
+        ring->cells[(end - 1) % CELLS].strands = *strands;
     /* The writer's core has had these lines since we last wrote them. */
     __builtin_prefetch(&ring->cells[(end + 4) % CELLS], 1);
     /* Release: pairs with drain_ring(). Unmodelled: as above. */
@@ -79,17 +83,47 @@ static inline bool put_event(struct lw_ring *ring, const struct lw_event *event,
     return true;
 }
 
-static inline bool put_or_lose(struct lw_ring *ring, struct lw_event *event,
-                               const lw_context *context)
+/* Not its address, which the next strand to be made may well have too. */
+static uint32_t number_of(struct lw_rings *rings, const lw_lane *strand)
 {
+    LW_ATOMIC(uint32_t) *place = &lw_head_of(strand)->number;
+    uint32_t number = lw_load(place, LW_RELAXED);
+    while (!number) {
+        uint32_t next = lw_fetch_add(&rings->strands_numbered, 1, LW_RELAXED) + 1;
+        if (lw_cas(place, &number, next, LW_RELAXED, LW_RELAXED))
+            number = next;
+    }
+    return number;
+}
+
+static void describe_strands(struct lw_rings *rings, const lw_lane *strand,
+                             struct lw_traced_strands *out)
+{
+    *out = (struct lw_traced_strands){0};
+    for (size_t i = 0; i < LW_TRACED_STRANDS && lw_lane_strand(strand);
+         i++, strand = lw_lane_parent(strand)) {
+        out->at[i].number = number_of(rings, strand);
+        out->at[i].width = lw_lane_width(strand);
+        out->at[i].capacity = lw_lane_strand(strand)->capacity(strand);
+    }
+}
+
+static inline void put_or_lose(struct lw_rings *rings, struct lw_ring *ring, struct lw_event *event,
+                               const lw_lane *named, const lw_context *context)
+{
+    struct lw_traced_strands strands;
+    bool has_strands = event->lane && named != event->lane;
+    if (has_strands) {
+        event->flags |= LW_EVENT_HAS_STRANDS;
+        describe_strands(rings, named, &strands);
+    }
     if (context) {
         event->flags |= LW_EVENT_HAS_CONTEXT;
         event->id = context->id;
     }
-    bool is_put = put_event(ring, event, context ? &context->shown : NULL);
-    if (lw_unlikely(!is_put))
+    if (lw_unlikely(!put_event(ring, event, context ? &context->shown : NULL,
+                               has_strands ? &strands : NULL)))
         lw_store(&ring->lost, lw_load(&ring->lost, LW_RELAXED) + 1, LW_RELAXED);
-    return is_put;
 }
 
 static struct lw_ring *add_ring(struct lw_rings *rings, unsigned number)
@@ -112,10 +146,11 @@ static bool move_in(struct lw_ring *ring)
     union lw_label name = {0};
     (void)prctl(PR_GET_NAME, name.text);
     struct lw_event event = {.type = LW_EVENT_NEW_THREAD, .id = (uint64_t)lw_this_thread.traced_id};
-    if (!put_event(ring, &event, &name))
+    if (!put_event(ring, &event, &name, NULL))
         return false;
     ring->thread = lw_this_thread.traced_id;
-    ring->last_ended = 0;
+    ring->running = NULL;
+    ring->last_ended = ring->source_arrived = 0;
     ring->usage = (struct lw_usage){0};
     return true;
 }
@@ -184,7 +219,8 @@ static void begin_run(struct lw_recorder *recorder, struct lw_run *run)
         read_usage(rings, ring);
         run->event.started = lw_ticks();
     }
-    ring->runs++;
+    run->outer = ring->running;
+    ring->running = run;
     run->usage = ring->usage;
 }
 
@@ -212,32 +248,51 @@ static void end_run(struct lw_recorder *recorder, struct lw_run *run)
         return;
     if (lw_unlikely((int64_t)(run->event.ended - run->event.started) > (int64_t)rings->brief_ticks))
         add_cpu_time(rings, ring, run);
-    ring->runs--;
+    ring->running = run->outer;
     ring->last_started = run->event.started;
     ring->last_ended = run->event.ended;
-    (void)put_or_lose(ring, &run->event, run->context);
+    if (run->event.lane) {
+        ring->source_arrived = run->event.arrived;
+        ring->source_started = run->event.started;
+    }
+    put_or_lose(rings, ring, &run->event, run->named, run->context);
 }
 
-static void note_event(struct lw_recorder *recorder, struct lw_event *event,
+static void note_event(struct lw_recorder *recorder, struct lw_event *event, const lw_lane *named,
                        const lw_context *context)
 {
     struct lw_ring *ring = ring_for_event(rings_of(recorder));
     if (ring)
-        (void)put_or_lose(ring, event, context);
+        put_or_lose(rings_of(recorder), ring, event, named, context);
+}
+
+/* A stage with no lane has no arrow of its own, so it stands for the task that set it off. */
+static void name_source(const struct lw_ring *ring, struct lw_event *arrow)
+{
+    const struct lw_run *run = ring->running;
+    while (run && !run->event.lane)
+        run = run->outer;
+    if (run) {
+        arrow->id = run->event.arrived;
+        arrow->ended = run->event.started;
+    } else if (lw_this_thread.own_function) {
+        arrow->id = ring->source_arrived;
+        arrow->ended = ring->source_started;
+    }
 }
 
 /* A stage is sent on just after its source has ended, but its arrow must start inside that. */
 static bool hand_on(struct lw_recorder *recorder, uint64_t arrived)
 {
     struct lw_ring *ring = own_ring(rings_of(recorder));
-    if (!ring || (!ring->runs && !(lw_this_thread.own_function && ring->last_ended)))
+    if (!ring || (!ring->running && !(lw_this_thread.own_function && ring->last_ended)))
         return false;
     uint64_t from =
-        ring->runs ? arrived : ring->last_ended - (ring->last_ended - ring->last_started) / 16;
-    /* An arrow that finds no room is left out, and is no loss to a replay. */
-    return put_event(
-        ring, &(struct lw_event){.type = LW_EVENT_HANDED_ON, .arrived = arrived, .started = from},
-        NULL);
+        ring->running ? arrived : ring->last_ended - (ring->last_ended - ring->last_started) / 16;
+    struct lw_event arrow = {.type = LW_EVENT_HANDED_ON, .arrived = arrived, .started = from};
+    name_source(ring, &arrow);
+    /* An arrow that finds no room is left out, and its task is replayed as if it had no source. */
+    return put_event(ring, &arrow, NULL, NULL);
 }
 
 void lw_rings_init(struct lw_rings *rings, struct lw_domain *domain)
@@ -271,10 +326,12 @@ static void drain_ring(struct lw_ring *ring, lw_event_taker take, void *arg,
         const union lw_label *label = is_new_thread || event->flags & LW_EVENT_HAS_CONTEXT
                                           ? &ring->cells[taken++ % CELLS].label
                                           : NULL;
+        const struct lw_traced_strands *strands =
+            event->flags & LW_EVENT_HAS_STRANDS ? &ring->cells[taken++ % CELLS].strands : NULL;
         if (is_new_thread)
             ring->source = (struct lw_trace_thread){.id = (pid_t)event->id, .name = *label};
         else if (take)
-            take(event, label, &ring->source, arg);
+            take(&(struct lw_record){event, label, strands}, &ring->source, arg);
         /* Release: pairs with put_event(). Unmodelled: as there. Seldom, since a thread whose ring
          * is full reads this line with every event. */
         if (taken == written || count % 256 == 0)

@@ -88,9 +88,10 @@ lw_load_target lane_job(const struct row *row, lw_runtime *runtime)
     lanes.first = lw_lane_get(runtime, row_text(row, "lane"));
     lanes.middle = row_is(row, "job", "chain") ? lw_lane_get(runtime, MIDDLE_LANE) : NULL;
     if (row_is(row, "job", "request"))
-        return lane_reenact(runtime, lanes.first, row_count(row, "deadline_ns"));
-    if (row_is(row, "job", "post") && replay_needs_more_than_posts(row))
-        return lane_reenact(runtime, lanes.first, 0);
+        return lane_reenact(runtime, lanes.first, replay_to_reenact(row),
+                            row_count(row, "deadline_ns"));
+    if (replay_to_reenact(row))
+        return lane_reenact(runtime, lanes.first, replay_to_reenact(row), 0);
     if (row_is(row, "job", "post"))
         return lw_load_lane(lanes.first, !strncmp(row_text(row, "policy"), "DROP", 4));
     if (!row_is(row, "job", "timers"))

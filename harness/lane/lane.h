@@ -14,9 +14,6 @@
 /* Where the second stage of a chain runs. */
 #define MIDDLE_LANE "chain-middle"
 
-/* The levels' names, at [priority - LW_IDLE]. */
-extern const char *const level_names[LW_PRIORITY_COUNT];
-
 /* False for a peer and for NULL_POOL. */
 bool runs_on_a_lane(const struct row *row);
 
@@ -44,9 +41,11 @@ uint64_t lane_most_tasks(const struct row *row, const lw_load_plan *plan, uint64
 /* The case's job on an open runtime. It stays valid until the trial's process ends. */
 lw_load_target lane_job(const struct row *row, lw_runtime *runtime);
 
-/* The same for requests, and for a replay that needs more than posts. timeout_ns, if not 0, is
- * every task's. */
-lw_load_target lane_reenact(lw_runtime *runtime, lw_lane *lane, uint64_t timeout_ns);
+/* The same for requests, and for a replay that needs more than posts; recording is NULL unless it
+ * is a replay. timeout_ns, if not 0, is every job's. */
+struct recording;
+lw_load_target lane_reenact(lw_runtime *runtime, lw_lane *lane, const struct recording *recording,
+                            uint64_t timeout_ns);
 
 /* The name of the function that a peer exports if it can do the case's job. */
 const char *lane_peer_job(const struct row *row);
@@ -61,21 +60,22 @@ bool replay_prepare(struct row *row, const struct arguments *arguments, lw_error
 /* The recorded settings, with each --set; NULL if the case does not start from those. */
 lw_config *replay_config(const struct row *row);
 
-/* Whether it is a replay of a trace that has deadlines, or tasks that begin no job. */
-bool replay_needs_more_than_posts(const struct row *row);
+/* The recording, if the case is a replay whose tasks enter as their originals did; otherwise NULL,
+ * and they are all offered alike. */
+const struct recording *replay_to_reenact(const struct row *row);
 
 /* The rest are for a replay that has been prepared. Its script lasts until the next such call. */
 void replay_plan(const struct row *row, lw_load_plan *plan);
 uint64_t replay_longest_task_ns(const struct row *row);
+uint64_t replay_longest_lag_ns(const struct row *row);
 
-/* Sets job_loss, if some of the first so many tasks begin a job and some do not. */
-void replay_describe_jobs(struct row *row, uint64_t offered, uint64_t jobs_lost);
+/* Sets job_loss, if some of the tasks that were offered begin a job and some do not. */
+void replay_describe_jobs(struct row *row, const lw_load_result *result, uint64_t jobs_lost);
 
 /* How long it could take on one thread. */
 double replay_most_ns(const struct row *row);
 
-/* Whether a trial offered every task that the plan allows. */
-bool replay_was_whole(const struct row *row, const lw_load_plan *plan, uint64_t offered,
-                      lw_error *error);
+/* Whether a trial's producers offered every task that the plan allows. */
+bool replay_was_whole(const lw_load_plan *plan, uint64_t offered, lw_error *error);
 
 #endif

@@ -8,6 +8,7 @@
 #include <laneway/park.h>
 #include <laneway/registry.h>
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
@@ -53,7 +54,10 @@ static void describe_levels(struct row *row, const lw_load_result *result)
                        {"wait_p99_ns", level->wait.p99_ns, level->wait.count > 0}};
         for (size_t figure = 0; figure < COUNT_OF(figures); figure++) {
             char column[COLUMN_NAME_SIZE];
-            (void)snprintf(column, sizeof column, "%s_%s", level_names[i], figures[figure].name);
+            (void)snprintf(column, sizeof column, "%s_%s",
+                           lw_priority_name((lw_priority)(LW_IDLE + i)), figures[figure].name);
+            for (char *letter = column; *letter; letter++)
+                *letter = (char)tolower(*letter);
             if (figures[figure].known)
                 row_set_count(row, column, figures[figure].value);
         }
@@ -106,7 +110,8 @@ static bool complete_plan(const struct row *row, lw_load_plan *plan, lw_error *e
                                                            : plan->work_size;
     /* A replay's tasks use real CPU time, so on one core the workers slow one another. */
     if (is_replay(row))
-        longest_task = replay_longest_task_ns(row) * (row_count(row, "threads") + plan->producers);
+        longest_task = replay_longest_task_ns(row) * (row_count(row, "threads") + plan->producers) +
+                       replay_longest_lag_ns(row);
     plan->patience_ns = PATIENCE_NS + 2 * longest_task + row_count(row, "tick_ns");
     /* Otherwise a queue with no bound would take in hours of work. */
     bool keeps_all = !runs_on_a_lane(row) || row_is(row, "policy", "BLOCK");
@@ -130,7 +135,7 @@ static bool run_load(struct row *row, const lw_load_plan *plan, const lw_load_ta
 {
     struct usage before = usage_of_others();
     if (lw_load_run(plan, target, result, error) != LW_OK ||
-        (is_replay(row) && !replay_was_whole(row, plan, result->offered, error)))
+        (is_replay(row) && !replay_was_whole(plan, result->offered - result->followers, error)))
         return false;
     struct usage after = usage_of_others();
     before.cpu_ns += result->run_up_cpu_ns;
@@ -204,8 +209,8 @@ static bool load_runtime(struct row *row, lw_runtime *runtime, const lw_load_pla
     lw_load_target target = lane_job(row, runtime);
     if (!warm_up(row, *plan, &target, warmup_ns, error))
         return false;
-    bool counts_tasks = row_is(row, "job", "submit") ||
-                        (row_is(row, "job", "post") && !replay_needs_more_than_posts(row));
+    bool counts_tasks =
+        row_is(row, "job", "submit") || (row_is(row, "job", "post") && !replay_to_reenact(row));
     if (counts_tasks)
         (void)settled_metrics(lane);
     (void)lw_reset_metrics(runtime);
@@ -215,7 +220,7 @@ static bool load_runtime(struct row *row, lw_runtime *runtime, const lw_load_pla
         return false;
     lw_lane_metrics counted;
     if (is_replay(row) && lw_lane_read_metrics(lane, &counted) == LW_OK)
-        replay_describe_jobs(row, result.offered, counted.rejected + counted.dropped);
+        replay_describe_jobs(row, &result, counted.rejected + counted.dropped);
     lw_runtime_metrics metrics;
     if (row_is(row, "lane", "main") && lw_runtime_read_metrics(runtime, &metrics) == LW_OK) {
         row_set_count(row, "ticks", metrics.ticks);

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-const char *const level_names[LW_PRIORITY_COUNT] = {"idle", "low", "normal", "high", "critical"};
-
 /* "name" or "name:amount", where kind OPTION_FLAG takes no amount. */
 struct form {
     const char *name;
@@ -70,8 +68,9 @@ static bool read_mix(const char *text, lw_load_plan *plan, lw_error *error)
 {
     struct form forms[2 * LW_PRIORITY_COUNT];
     for (int level = 0; level < LW_PRIORITY_COUNT; level++) {
-        forms[level] = (struct form){level_names[level], OPTION_COUNT, 1e6};
-        forms[LW_PRIORITY_COUNT + level] = (struct form){level_names[level], OPTION_FLAG, 0};
+        const char *name = lw_priority_name((lw_priority)(LW_IDLE + level));
+        forms[level] = (struct form){name, OPTION_COUNT, 1e6};
+        forms[LW_PRIORITY_COUNT + level] = (struct form){name, OPTION_FLAG, 0};
     }
     char copy[512];
     (void)snprintf(copy, sizeof copy, "%s", text);

@@ -1,28 +1,164 @@
 /* Tasks that are more than posts: requests with a timeout, and those of a replay, each of which
- * enters the lane as its original did. Nobody waits for an answer. A request that is refused, or
+ * enters the lane as its original did. The producers offer those that have no source, and each task
+ * that runs sets off its own followers. Nobody waits for an answer. A request that is refused, or
  * times out unrun, counts as dropped. */
 #include "lane/lane.h"
+#include "lane/stand_ins.h"
 #include "replay/recording.h"
 
 #include <laneway/laneway.h>
 
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* A follower that is due sooner than this is not worth a timer. */
+#define SHORTEST_LAG_NS LW_US(20)
+
 static struct {
     lw_runtime *runtime;
     lw_lane *lane;
-    uint64_t timeout_ns; /* if not 0, in place of those that were recorded */
+    const struct recording *recording; /* NULL for a load that is made up */
+    uint64_t timeout_ns;               /* if not 0, in place of those that were recorded */
 } scene;
 
-static lw_result serve(void *ticket)
+/* A task, from its offer until it has ended and its followers have all been offered. */
+struct act {
+    atomic_uint holds;
+    void *ticket;
+    struct stand_in *strand, *jobs_strand;
+    uint64_t deadline; /* LW_FOREVER if it has none */
+    uint64_t follower; /* the next to be offered, or 0 */
+    lw_group *group;   /* if it is a member, until it has run */
+    lw_later *later;   /* its own, if it has followers and is no member */
+    lw_promise *pause; /* until the next follower is due */
+    uint64_t ended;
+};
+
+static struct act *hold(struct act *act)
 {
-    lw_load_task(ticket);
+    atomic_fetch_add(&act->holds, 1);
+    return act;
+}
+
+static void let_go(void *arg)
+{
+    struct act *act = arg;
+    if (atomic_fetch_sub(&act->holds, 1) > 1)
+        return;
+    void *ticket = act->ticket;
+    lw_unref(act->later);
+    stand_in_give_back(act->strand);
+    stand_in_give_back(act->jobs_strand);
+    free(act);
+    if (ticket)
+        lw_load_release(ticket);
+}
+
+static lw_lane *lane_of(const struct act *act)
+{
+    return act->strand ? act->strand->strand : scene.lane;
+}
+
+/* source is NULL if it has none. A follower may be on loan from another job, and then it is this
+ * job's strand and deadline that it goes by. */
+static struct act *new_act(const struct recorded_task *task, const struct act *source)
+{
+    struct act *act = must(calloc(1, sizeof *act));
+    atomic_init(&act->holds, 1);
+    act->follower = task->first_follower;
+    act->strand = source && task->strands.at[0].number == task->jobs_strand && task->jobs_strand
+                      ? stand_in_share(source->jobs_strand)
+                      : stand_in_take(scene.lane, &task->strands);
+    if (act->follower)
+        act->jobs_strand = stand_in_share(source ? source->jobs_strand : act->strand);
+    uint64_t timeout_ns = scene.timeout_ns ? scene.timeout_ns : task->deadline_ns;
+    act->deadline = source && (task->keeps_deadline || scene.timeout_ns) ? source->deadline
+                    : timeout_ns                                         ? lw_deadline(timeout_ns)
+                                                                         : LW_FOREVER;
+    return act;
+}
+
+/* Followers */
+
+static lw_status enter(struct act *act, const struct recorded_task *task, const struct act *source);
+
+static bool read_follower(const struct act *act, struct recorded_task *task)
+{
+    return act->follower && spool_read(&scene.recording->tasks, act->follower - 1, task, 1);
+}
+
+static void offer_follower(struct act *source, const struct recorded_task *task)
+{
+    struct act *act = new_act(task, source);
+    lw_load_step step = step_of(task);
+    act->ticket = lw_load_follower(source->ticket, &step);
+    source->follower = act->ticket ? task->next_follower : 0;
+    if (!act->ticket || enter(act, task, source) != LW_OK)
+        let_go(act);
+}
+
+static void end_pause(lw_result timeout, void *arg);
+
+/* Those that came by way of another lane keep the time that they spent there. */
+static void offer_what_follows_the_end(struct act *act)
+{
+    struct recorded_task task;
+    while (read_follower(act, &task)) {
+        uint64_t due = act->ended + (task.follows_end ? task.lag_ns : 0);
+        if (due > lw_deadline(SHORTEST_LAG_NS)) {
+            act->group = NULL;
+            lw_finally(lw_timeout_at(lw_promise_new(scene.runtime, &act->pause), due), NULL,
+                       end_pause, hold(act), let_go);
+            return;
+        }
+        offer_follower(act, &task);
+    }
+}
+
+static void end_pause(lw_result timeout, void *arg)
+{
+    struct act *act = arg;
+    (void)lw_promise_settle(act->pause, lw_ok(NULL, NULL));
+    if (timeout.error == LW_TIMED_OUT)
+        offer_what_follows_the_end(act);
+}
+
+static void note_end(void *unused, void *arg)
+{
+    (void)unused;
+    struct act *act = arg;
+    act->ended = lw_now();
+    offer_what_follows_the_end(act);
+}
+
+/* Running */
+
+static lw_result serve(void *arg)
+{
+    struct act *act = arg;
+    struct recorded_task task;
+    while (read_follower(act, &task) && !task.follows_end) {
+        lw_load_advance(act->ticket, task.lag_ns);
+        offer_follower(act, &task);
+    }
+    lw_load_task(act->ticket);
+    if (act->group && act->follower)
+        note_end(NULL, act);
     return lw_ok(NULL, NULL);
 }
 
-static lw_result serve_as_stage(void *unused, void *ticket)
+static lw_result serve_as_stage(void *unused, void *act)
 {
     (void)unused;
-    return serve(ticket);
+    return serve(act);
 }
+
+static void serve_as_post(void *act)
+{
+    (void)serve(act);
+}
+
+/* Entering. Each way takes over the caller's hold if it returns LW_OK. */
 
 /* A failure that nobody observes would be logged. */
 static void ignore(lw_result result, void *unused)
@@ -30,64 +166,126 @@ static void ignore(lw_result result, void *unused)
     (void)result, (void)unused;
 }
 
-static lw_status leave(lw_later *later, uint64_t timeout_ns)
+static void leave(lw_later *later, uint64_t deadline)
 {
-    lw_finally(timeout_ns ? lw_timeout(later, timeout_ns) : later, NULL, ignore, NULL, NULL);
-    return LW_OK;
+    lw_finally(deadline != LW_FOREVER ? lw_timeout_at(later, deadline) : later, NULL, ignore, NULL,
+               NULL);
 }
 
-struct member {
-    lw_group *group;
-    void *ticket;
+struct joining {
+    struct act *act;
     lw_status status;
 };
 
 static lw_result post_member(void *unused, void *arg)
 {
     (void)unused;
-    struct member *member = arg;
-    member->status = lw_group_post(member->group, serve, member->ticket, lw_load_release);
+    struct joining *joining = arg;
+    joining->status = lw_group_post(joining->act->group, serve, joining->act, let_go);
     return lw_ok(NULL, NULL);
 }
 
 /* Only a member's post takes no room. So this thread becomes one, for a moment, as a stage with no
- * lane that has been added to the group. */
-static lw_status offer_member(lw_priority priority, void *ticket)
+ * lane that has been added to the group; and only a closed group never asks for room first. */
+static lw_status enter_as_lone_member(struct act *act)
 {
-    struct member member = {lw_group_new(scene.lane, priority), ticket, LW_NO_MEMORY};
+    struct joining joining = {act, LW_NO_MEMORY};
     lw_promise *cue = NULL;
     lw_later *poster =
-        lw_map(lw_promise_new(scene.runtime, &cue), NULL, post_member, &member, NULL);
-    if (lw_group_add(member.group, poster) != LW_OK) {
+        lw_map(lw_promise_new(scene.runtime, &cue), NULL, post_member, &joining, NULL);
+    if (lw_group_add(act->group, poster) != LW_OK) {
         (void)lw_cancel(poster);
         lw_unref(poster);
     }
-    (void)leave(lw_group_close(member.group), 0);
+    lw_later *closed = lw_group_close(act->group);
+    uint64_t deadline = act->deadline;
     (void)lw_promise_settle(cue, lw_ok(NULL, NULL));
-    return member.status;
+    leave(closed, deadline);
+    return joining.status;
 }
 
-static lw_status offer(void *unused, lw_priority priority, void *ticket)
+static lw_status enter_new_group(struct act *act, const struct recorded_task *task)
+{
+    lw_group *group = act->group = lw_group_new(lane_of(act), task->priority);
+    if (task->entrance == AS_MEMBER)
+        return enter_as_lone_member(act);
+    uint64_t deadline = act->deadline;
+    lw_status status = lw_group_post(group, serve, act, let_go);
+    leave(lw_group_close(group), deadline);
+    return status;
+}
+
+/* A stage on its source's own Later is part of that job, as the lane counts pressure and waste. */
+static lw_later *begin(struct act *act, const struct recorded_task *task, const struct act *source)
+{
+    if (task->entrance == AS_NEW_JOB)
+        return lw_submit(lane_of(act), task->priority, serve, act, let_go);
+    lw_later *input = source && source->ended && source->later ? lw_ref(source->later)
+                                                               : lw_settled(lw_ok(NULL, NULL));
+    return lw_map(lw_with_priority(input, task->priority), lane_of(act), serve_as_stage, act,
+                  let_go);
+}
+
+static lw_status enter(struct act *act, const struct recorded_task *task, const struct act *source)
+{
+    if (task->entrance == AS_MEMBER && source && source->group) {
+        act->group = source->group;
+        return lw_group_post(act->group, serve, act, let_go);
+    }
+    if (task->entrance == AS_MEMBER || (task->entrance == AS_NEW_JOB && task->leads_members))
+        return enter_new_group(act, task);
+    if (task->entrance == AS_NEW_JOB && act->deadline == LW_FOREVER && !task->first_follower)
+        return lw_post(lane_of(act), task->priority, serve_as_post, act, let_go);
+
+    lw_later *later = begin(hold(act), task, source);
+    if (task->first_follower) {
+        act->later = lw_ref(later);
+        later = lw_on_value(later, NULL, note_end, hold(act), let_go);
+    }
+    leave(later, act->deadline);
+    let_go(act);
+    return LW_OK;
+}
+
+static lw_status offer_recorded(void *unused, lw_priority priority, void *ticket)
+{
+    (void)unused, (void)priority;
+    uint64_t began = lw_now();
+    struct recorded_task task;
+    if (!spool_read(recording_openers(scene.recording), lw_load_tag(ticket), &task, 1))
+        return LW_INVALID;
+    struct act *act = new_act(&task, NULL);
+    act->ticket = ticket;
+    lw_load_excuse(ticket, lw_now() - began);
+    lw_status status = enter(act, &task, NULL);
+    if (status != LW_OK) {
+        act->ticket = NULL; /* the producer keeps it */
+        let_go(act);
+    }
+    return status;
+}
+
+static lw_result serve_request(void *ticket)
+{
+    lw_load_task(ticket);
+    return lw_ok(NULL, NULL);
+}
+
+static lw_status offer_request(void *unused, lw_priority priority, void *ticket)
 {
     (void)unused;
-    uint64_t tag = lw_load_tag(ticket);
-    uint64_t timeout_ns = scene.timeout_ns ? scene.timeout_ns : tag_deadline_ns(tag);
-    if (tag_entrance(tag) == AS_MEMBER)
-        return offer_member(priority, ticket);
-    if (tag_entrance(tag) == AS_ACCEPTED_WORK) {
-        lw_later *source = lw_with_priority(lw_settled(lw_ok(NULL, NULL)), priority);
-        return leave(lw_map(source, scene.lane, serve_as_stage, ticket, lw_load_release),
-                     timeout_ns);
-    }
-    if (timeout_ns)
-        return leave(lw_submit(scene.lane, priority, serve, ticket, lw_load_release), timeout_ns);
-    return lw_post(scene.lane, priority, lw_load_task, ticket, lw_load_release);
+    leave(lw_submit(scene.lane, priority, serve_request, ticket, lw_load_release),
+          scene.timeout_ns ? lw_deadline(scene.timeout_ns) : LW_FOREVER);
+    return LW_OK;
 }
 
-lw_load_target lane_reenact(lw_runtime *runtime, lw_lane *lane, uint64_t timeout_ns)
+lw_load_target lane_reenact(lw_runtime *runtime, lw_lane *lane, const struct recording *recording,
+                            uint64_t timeout_ns)
 {
     scene.runtime = runtime;
     scene.lane = lane;
+    scene.recording = recording;
     scene.timeout_ns = timeout_ns;
-    return (lw_load_target){.post = offer, .may_discard = true};
+    return (lw_load_target){.post = recording ? offer_recorded : offer_request,
+                            .may_discard = true};
 }

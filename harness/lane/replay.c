@@ -174,24 +174,35 @@ lw_config *replay_config(const struct row *row)
     return is_replay(row) ? replay_of(row)->config : NULL;
 }
 
-bool replay_needs_more_than_posts(const struct row *row)
+const struct recording *replay_to_reenact(const struct row *row)
 {
-    return is_replay(row) && !replay_of(row)->recording.is_all_posts;
+    if (!is_replay(row) || !runs_on_a_lane(row) || replay_of(row)->recording.is_all_posts)
+        return NULL;
+    return row_is(row, "job", "post") || row_is(row, "job", "request") ? &replay_of(row)->recording
+                                                                       : NULL;
 }
 
-void replay_describe_jobs(struct row *row, uint64_t offered, uint64_t jobs_lost)
+void replay_describe_jobs(struct row *row, const lw_load_result *result, uint64_t jobs_lost)
 {
-    uint64_t jobs = recording_count_jobs(&replay_of(row)->recording, offered);
-    if (jobs && jobs < offered)
+    const struct recording *recording = replay_to_reenact(row);
+    uint64_t jobs =
+        recording ? recording_count_jobs(recording, result->offered - result->followers) : 0;
+    if (jobs && jobs < result->offered)
         row_set_real(row, "job_loss", (double)jobs_lost / (double)jobs);
 }
 
 void replay_plan(const struct row *row, lw_load_plan *plan)
 {
     static struct playback playback;
-    playback = (struct playback){&replay_of(row)->recording, row_real(row, "speed")};
+    playback = (struct playback){&replay_of(row)->recording, row_real(row, "speed"),
+                                 replay_to_reenact(row) != NULL};
     plan->script = playback_steps;
     plan->script_arg = &playback;
+}
+
+uint64_t replay_longest_lag_ns(const struct row *row)
+{
+    return replay_of(row)->recording.longest_lag_ns;
 }
 
 uint64_t replay_longest_task_ns(const struct row *row)
@@ -205,11 +216,10 @@ double replay_most_ns(const struct row *row)
     return (double)recording->last_arrival_ns / row_real(row, "speed") + recording->total_run_ns;
 }
 
-bool replay_was_whole(const struct row *row, const lw_load_plan *plan, uint64_t offered,
-                      lw_error *error)
+bool replay_was_whole(const lw_load_plan *plan, uint64_t offered, lw_error *error)
 {
     lw_load_step next;
-    if (offered == replay_of(row)->recording.tasks.count || offered == plan->tasks ||
+    if (offered == playback_tasks(plan->script_arg)->count || offered == plan->tasks ||
         (plan->duration_ns && plan->script(plan->script_arg, offered, &next, 1) &&
          next.due_ns >= plan->duration_ns))
         return true;

@@ -8,8 +8,9 @@ enum { KINDS = 1024, RECENT = 16 };
 struct lenders {
     uint32_t kind;
     uint64_t seen, lent;
+    uint64_t last_followers; /* of the latest whose family may be lent */
     struct {
-        uint64_t cpu_ns, run_ns, deadline_ns;
+        uint64_t cpu_ns, run_ns, deadline_ns, followers;
     } times[RECENT];
 };
 
@@ -21,8 +22,11 @@ struct bank {
 static void deposit(struct lenders *lenders, uint32_t kind, const struct recorded_task *task)
 {
     if (lenders->kind != kind)
-        lenders->seen = 0;
+        lenders->seen = lenders->last_followers = 0;
     lenders->kind = kind;
+    if (task->family)
+        lenders->last_followers = task->first_follower;
+    lenders->times[lenders->seen % RECENT].followers = lenders->last_followers;
     lenders->times[lenders->seen % RECENT].cpu_ns = task->cpu_ns;
     lenders->times[lenders->seen % RECENT].deadline_ns = task->deadline_ns;
     lenders->times[lenders->seen++ % RECENT].run_ns = task->run_ns;
@@ -33,6 +37,10 @@ static bool borrow(struct lenders *lenders, uint32_t kind, struct recorded_task 
     if (lenders->kind != kind || !lenders->seen)
         return false;
     size_t turn = lenders->lent++ % (lenders->seen < RECENT ? lenders->seen : RECENT);
+    /* A family that may be lent has no borrower in it, so this makes no cycle. */
+    task->first_follower = lenders->times[turn].followers;
+    if (task->ran)
+        return true;
     task->cpu_ns = lenders->times[turn].cpu_ns;
     task->run_ns = lenders->times[turn].run_ns;
     if (task->was_refused && !task->deadline_ns)
@@ -54,9 +62,13 @@ static void remember_or_lend(struct recorded_task *task, void *arg)
 {
     struct bank *bank = arg;
     remember(task, bank);
-    if (!task->ran && !borrow(&bank->by_name[task->name % KINDS], task->name, task) &&
-        !borrow(&bank->by_function[task->function % KINDS], task->function, task))
-        (void)borrow(&bank->any, 0, task);
+    if (ended_in_time(task) || task->first_follower ||
+        borrow(&bank->by_name[task->name % KINDS], task->name, task) ||
+        borrow(&bank->by_function[task->function % KINDS], task->function, task) || task->ran)
+        return;
+    /* Another function's times are better than none, but its followers are not. */
+    (void)borrow(&bank->any, 0, task);
+    task->first_follower = 0;
 }
 
 /* The first pass finds lenders for the tasks that come before any of their kind has run. */

@@ -9,13 +9,14 @@
 #include <laneway/load.h>
 
 struct recording {
-    struct spool tasks; /* at least one; the first arrives at 0 */
-    uint64_t hash;      /* of those, however the file was laid out */
-    uint64_t last_arrival_ns, longest_run_ns;
+    struct spool tasks;   /* at least one */
+    struct spool openers; /* copies of those that have no source, unless all are posts */
+    uint64_t hash;        /* of those, however the file was laid out */
+    uint64_t first_arrival_ns, last_arrival_ns, longest_run_ns, longest_lag_ns;
     double total_run_ns;
 
     uint64_t unrun;    /* refused, dropped, shed or cancelled */
-    bool is_all_posts; /* each began a job, and had no deadline */
+    bool is_all_posts; /* each began a job, and had no deadline or strand */
     lw_percentiles wait;
     unsigned cpus;         /* 0 if unknown */
     struct event settings; /* the lane's first, as its args; perhaps none */
@@ -31,25 +32,19 @@ bool recording_read(struct recording *recording, FILE *file, const char *name, c
                     lw_error *error);
 void recording_close(struct recording *recording);
 
-/* How many of the first so many tasks begin a job. */
-uint64_t recording_count_jobs(const struct recording *recording, uint64_t tasks);
+/* The tasks that have no source. */
+const struct spool *recording_openers(const struct recording *recording);
 
-/* What a step's tag holds. That of a plain post is 0. */
-static inline enum entrance tag_entrance(uint64_t tag)
-{
-    return (enum entrance)(tag % ENTRANCES);
-}
-
-static inline uint64_t tag_deadline_ns(uint64_t tag)
-{
-    return tag / ENTRANCES;
-}
+/* How many of the first so many openers begin a job. */
+uint64_t recording_count_jobs(const struct recording *recording, uint64_t openers);
 
 /* A lw_load_script, whose argument is a playback. */
 struct playback {
     const struct recording *recording;
     double speed;
+    bool is_of_openers; /* alone, and each step's tag is the opener's index */
 };
+const struct spool *playback_tasks(const struct playback *playback);
 size_t playback_steps(void *playback, uint64_t first, lw_load_step *steps, size_t room);
 
 #endif

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define RUN_LENGTH ((uint64_t)16 * 1024)
-enum { RUNS_AT_ONCE = 16, BLOCK_LENGTH = 256 };
+#define RUN_LENGTH ((uint64_t)8 * 1024)
+enum { RUNS_AT_ONCE = 16, BLOCK_LENGTH = 128 };
 
 static const char *folder(void)
 {
@@ -63,6 +63,8 @@ static int by_arrival(const void *a, const void *b)
     const struct recorded_task *first = a, *second = b;
     if (first->arrival_ns != second->arrival_ns)
         return first->arrival_ns < second->arrival_ns ? -1 : 1;
+    if (first->start_ns != second->start_ns)
+        return first->start_ns < second->start_ns ? -1 : 1;
     return memcmp(a, b, sizeof *first);
 }
 
@@ -152,6 +154,55 @@ bool spool_sort(struct spool *spool, lw_error *error)
     free(spool->unwritten);
     spool->unwritten = NULL;
     return going;
+}
+
+bool spool_get(struct spool *spool, uint64_t place, struct recorded_task *task)
+{
+    if (!place || place > spool->count || spool->fault)
+        return false;
+    errno = EIO; /* if the file is merely short */
+    spool->fault = spool_read(spool, place - 1, task, 1) ? 0 : errno;
+    return !spool->fault;
+}
+
+void spool_put(struct spool *spool, uint64_t place, const struct recorded_task *task)
+{
+    lw_error unused;
+    if (!write_at(spool, place - 1, task, 1, &unused))
+        spool->fault = errno;
+}
+
+bool spool_is_sound(const struct spool *spool, lw_error *error)
+{
+    errno = spool->fault;
+    return !spool->fault || file_failure(error);
+}
+
+/* Place 0 is before everything, and those past the end are not. */
+static bool is_before(struct spool *spool, uint64_t place, uint64_t arrival_ns, uint64_t start_ns)
+{
+    struct recorded_task task;
+    if (!spool_get(spool, place, &task))
+        return !place;
+    return task.arrival_ns != arrival_ns ? task.arrival_ns < arrival_ns : task.start_ns < start_ns;
+}
+
+uint64_t spool_seek(struct spool *spool, uint64_t arrival_ns, uint64_t start_ns, uint64_t near)
+{
+    uint64_t low = near, high = near;
+    for (uint64_t stride = 1; is_before(spool, high, arrival_ns, start_ns); stride *= 2) {
+        low = high;
+        high += stride;
+    }
+    for (uint64_t stride = 1; !is_before(spool, low, arrival_ns, start_ns); stride *= 2) {
+        high = low;
+        low -= stride < low ? stride : low;
+    }
+    while (high - low > 1) {
+        uint64_t middle = low + (high - low) / 2;
+        *(is_before(spool, middle, arrival_ns, start_ns) ? &low : &high) = middle;
+    }
+    return high;
 }
 
 bool spool_edit(struct spool *spool, void (*edit)(struct recorded_task *task, void *arg), void *arg,

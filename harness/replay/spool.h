@@ -4,23 +4,12 @@
 #define HARNESS_REPLAY_SPOOL_H
 
 #include "frame/report.h"
-
-/* How a task entered its lane. Only the first meets the policy, and the last takes no room. */
-enum entrance { AS_NEW_JOB, AS_ACCEPTED_WORK, AS_MEMBER, ENTRANCES };
-
-struct recorded_task {
-    uint64_t arrival_ns, cpu_ns, run_ns;
-    uint64_t deadline_ns;    /* from its arrival; 0 if it has none */
-    uint32_t name, function; /* hashes */
-    int32_t priority;
-    uint16_t entrance;
-    bool ran;         /* if not, it has no times of its own */
-    bool was_refused; /* before it could be given a deadline */
-};
+#include "replay/task.h"
 
 struct spool {
     int fd;
     uint64_t count;
+    int fault;                       /* the errno of a get or put that failed, or 0 */
     struct recorded_task *unwritten; /* until it is sorted */
 };
 
@@ -36,6 +25,16 @@ bool spool_sort(struct spool *spool, lw_error *error);
 /* Of a sorted spool. Reads up to room tasks; 0 at the end, or on failure. Any thread. */
 size_t spool_read(const struct spool *spool, uint64_t first, struct recorded_task *tasks,
                   size_t room);
+
+/* Of a sorted spool, whose places count from 1. spool_get is false for a place that there is not.
+ * A failure shows in spool_is_sound. */
+bool spool_get(struct spool *spool, uint64_t place, struct recorded_task *task);
+void spool_put(struct spool *spool, uint64_t place, const struct recorded_task *task);
+bool spool_is_sound(const struct spool *spool, lw_error *error);
+
+/* The first place whose task did not arrive, or arrive and start, before then. It looks outwards
+ * from near. */
+uint64_t spool_seek(struct spool *spool, uint64_t arrival_ns, uint64_t start_ns, uint64_t near);
 
 /* Of a sorted spool. Lets edit change each task in turn. */
 bool spool_edit(struct spool *spool, void (*edit)(struct recorded_task *task, void *arg), void *arg,

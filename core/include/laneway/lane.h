@@ -20,6 +20,9 @@ typedef enum lw_priority {
     LW_CRITICAL = 2
 } lw_priority;
 
+/* "IDLE", "LOW" and so on, as a static string; NULL for what is no priority. */
+LW_API const char *lw_priority_name(lw_priority priority);
+
 #define LW_PRIORITY_COUNT 5
 
 /* Queues run(arg) on the lane. Any thread. Blocks only under BLOCK and CALLER_RUNS.

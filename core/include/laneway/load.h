@@ -103,6 +103,19 @@ LW_API void lw_load_release(void *ticket);
 
 /* For a target to call as it posts: the tag of a script's step, or 0 in any other load. */
 LW_API uint64_t lw_load_tag(void *ticket);
+/* Likewise: leaves out of a script's task's wait the time that the target took to get ready. */
+LW_API void lw_load_excuse(void *ticket, uint64_t ns);
+
+/* For a script's task that sets others off. Its target must be one that may discard.
+ *
+ * lw_load_follower makes a ticket that counts as offered and accepted, and waits from now; the
+ * step's due_ns is not read. Any thread, before source is released. NULL once the plan's duration
+ * is over, for a bad step, or in any other load; and without memory, which fails the load.
+ *
+ * lw_load_advance does the task's work up to ns from its start, on the thread that is to call
+ * lw_load_task for the rest. */
+LW_API void *lw_load_follower(void *source, const lw_load_step *step);
+LW_API void lw_load_advance(void *ticket, uint64_t ns);
 
 /* A lane as a target. Pass false only if neither a policy nor a shutdown can discard the tasks: it
  * saves a call for each. Any thread; does not block. */
@@ -139,6 +152,7 @@ typedef struct lw_load_result {
 
     /* Of a script's tasks: how long after one was due its producer was still asleep. */
     lw_percentiles lag;
+    uint64_t followers; /* the part of offered that lw_load_follower made */
 
     uint64_t reserved[8];
 } lw_load_result;

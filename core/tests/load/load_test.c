@@ -401,3 +401,39 @@ TEST(a_script_stops_at_the_plans_limits_or_a_bad_step)
     assert_status(run_fake(plan, (struct fake){0}, &result), LW_INVALID);
     assert_non_null(strstr(error.message, "script"));
 }
+
+static void run_and_release(void *ticket)
+{
+    lw_load_task(ticket);
+    lw_load_release(ticket);
+}
+
+/* Each step leads to one follower that runs a minute later, and to another that is dropped. */
+static lw_status lead(void *self, lw_priority priority, void *ticket)
+{
+    (void)self, (void)priority;
+    lw_load_advance(ticket, LW_US(1));
+    assert_null(lw_load_follower(ticket, &(lw_load_step){.priority = (lw_priority)9}));
+    void *follower = lw_load_follower(ticket, &(lw_load_step){.priority = LW_LOW, .tag = 5});
+    assert_int_equal(lw_load_tag(follower), 5);
+    lw_load_release(lw_load_follower(follower, &(lw_load_step){.priority = LW_IDLE}));
+    run_and_release(ticket);
+    advance_clock(LW_SECONDS(60));
+    lw_load_excuse(follower, LW_SECONDS(30));
+    run_and_release(follower);
+    return LW_OK;
+}
+
+TEST(followers_are_counted_and_wait_from_when_they_are_made_but_for_what_is_excused)
+{
+    struct script script = {5, 0, {0}};
+    lw_load_result result;
+    assert_ok(lw_load_run(&(lw_load_plan){.script = read_script, .script_arg = &script},
+                          &(lw_load_target){.post = lead, .may_discard = true}, &result, &error));
+    assert_int_equal(result.offered, 15);
+    assert_int_equal(result.followers, 10);
+    assert_int_equal(result.dropped, 5);
+    assert_int_equal(result.levels[0].offered, 5);
+    assert_int_equal(result.levels[LW_LOW - LW_IDLE].completed, 5);
+    assert_in_range(result.levels[LW_LOW - LW_IDLE].wait.p50_ns, LW_SECONDS(28), LW_SECONDS(55));
+}

@@ -9,7 +9,8 @@ set_target_properties(observing_test PROPERTIES ENABLE_EXPORTS ON)
 
 pkg_check_modules(YAJL IMPORTED_TARGET yajl>=2.1)
 if(YAJL_FOUND)
-  laneway_test(trace_test trace_events.c trace_lifecycle.c reading.c ../command/answer.c)
+  laneway_test(trace_test trace_events.c trace_lifecycle.c trace_links.c reading.c
+               ../command/answer.c)
   target_link_libraries(trace_test PRIVATE laneway_test_support PkgConfig::YAJL)
   set_target_properties(trace_test PROPERTIES ENABLE_EXPORTS ON)
 else()

@@ -440,9 +440,9 @@ TEST(depth_is_a_counter)
     for (int i = 0; i < 5; i++)
         assert_ok(lw_post(rig.lane, LW_NORMAL, do_nothing, NULL, NULL));
     yajl_val trace = stop_trace(rig.runtime, file);
-    size_t last = count_events(trace, "C", "work depth") - 1;
-    assert_true(number_of(nth_event(trace, "C", "work depth", last), "depth") == 5);
-    assert_true(number_of(the_event(trace, "C", "other depth"), "depth") == 0);
+    size_t last = count_events(trace, "C", "work") - 1;
+    assert_true(number_of(nth_event(trace, "C", "work", last), "depth") == 5);
+    assert_true(number_of(the_event(trace, "C", "other"), "depth") == 0);
     yajl_tree_free(trace);
     gate_open(&gate);
     close_runtime(rig.runtime, LW_OK);

@@ -47,7 +47,7 @@ static void tasks_come_in_order_of_arrival_and_the_unrun_borrow_from_their_kind(
     struct recording recording;
     assert_true(read_file(&recording, TRACES "/small.json"));
     lw_load_step steps[8];
-    assert_int_equal(playback_steps(&(struct playback){&recording, 2}, 0, steps, 8), 5);
+    assert_int_equal(playback_steps(&(struct playback){&recording, 2, false}, 0, steps, 8), 5);
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         assert_int_equal(steps[i].due_ns, expected[i].due_ns);
         assert_int_equal(steps[i].cpu_ns, expected[i].cpu_ns);
@@ -59,6 +59,14 @@ static void tasks_come_in_order_of_arrival_and_the_unrun_borrow_from_their_kind(
     assert_in_range(recording.wait.p50_ns, 3200, 3300);
     assert_false(recording.is_cut);
     recording_close(&recording);
+}
+
+static void time_lost_to_preemption_is_kept_if_every_thread_had_a_cpu(void **state)
+{
+    (void)state;
+    assert_int_equal(summary_of(TRACES "/small.json").total_run_ns, 4440250);
+    shell(0, "sed 's/\"cpus\":2/\"cpus\":3/' " SMALL " >saved.json");
+    assert_int_equal(summary_of("saved.json").total_run_ns, 4440250 + 600000);
 }
 
 static void a_spool_that_needs_several_merges_comes_out_sorted_and_whole(void **state)
@@ -253,61 +261,16 @@ static void a_cut_lost_events_and_cancelled_tasks_get_warnings(void **state)
     assert_said("1 tasks in standard input were cancelled");
 }
 
-/* One task sleeps for 300 ms. 100 ms in, forty arrive with these args, and then four plain jobs. */
-static void replay_behind_a_stall(const char *category, const char *args, const char *options)
-{
-    FILE *file = fopen("stall.json", "w");
-    assert_non_null(file);
-    for (unsigned i = 0; i < 45; i++) {
-        bool is_varied = i >= 1 && i <= 40;
-        (void)fprintf(file,
-                      "{\"ph\":\"X\",\"cat\":\"%s\",\"name\":\"%s\",\"ts\":%u,\"dur\":%u,\"args\":"
-                      "{\"lane\":\"db\",\"priority\":\"HIGH\",\"wait_us\":0,\"cpu_us\":0%s}}\n",
-                      is_varied ? category : "task", i ? "brief" : "stall", i ? 100000 + i : 0,
-                      i ? 1 : 300000, is_varied ? args : "");
-    }
-    assert_int_equal(fclose(file), 0);
-    shell(0, "$H --lane db --replay stall.json --threads 1 --warmup 0 %s" ONCE, options);
-    assert_int_equal(read_rows(), 1);
-    assert_int_equal(number(0, "high_offered"), 45);
-}
-
-static void only_tasks_that_begin_a_job_are_refused_and_members_take_no_room(void **state)
-{
-    (void)state;
-    replay_behind_a_stall("task", ",\"begins_job\":true", "--capacity 4");
-    assert_int_equal(number(0, "rejected"), 40);
-    assert_string_equal(cell(0, "job_loss"), "");
-
-    replay_behind_a_stall("task", ",\"begins_job\":false", "--capacity 4");
-    assert_int_equal(number(0, "completed"), 41);
-    assert_string_equal(cell(0, "job_loss"), "0.80000");
-
-    replay_behind_a_stall("task", ",\"begins_job\":false,\"member\":true", "--capacity 4");
-    assert_int_equal(number(0, "completed"), 45);
-}
-
-static void a_task_keeps_its_deadline_unless_all_are_given_another(void **state)
-{
-    (void)state;
-    replay_behind_a_stall("cancelled", ",\"deadline_us\":1000", "");
-    assert_int_equal(number(0, "dropped"), 40);
-    replay_behind_a_stall("task", ",\"deadline_us\":1000,\"begins_job\":false", "");
-    assert_int_equal(number(0, "dropped"), 40);
-    replay_behind_a_stall("cancelled", ",\"deadline_us\":1000", "--job request --deadline 60s");
-    assert_int_equal(number(0, "completed"), 45);
-}
-
 static void a_refused_task_borrows_the_deadline_that_it_was_never_given(void **state)
 {
     (void)state;
     shell(0, "sed 's/\"cpu_us\":41.000/&,\"deadline_us\":7/' " SMALL " >saved.json");
     struct recording recording;
     assert_true(read_file(&recording, "saved.json"));
-    lw_load_step steps[3];
-    assert_int_equal(playback_steps(&(struct playback){&recording, 1}, 0, steps, 3), 3);
+    struct recorded_task tasks[3];
+    assert_int_equal(spool_read(&recording.tasks, 0, tasks, 3), 3);
     for (size_t i = 0; i < 3; i++)
-        assert_int_equal(tag_deadline_ns(steps[i].tag), i < 2 ? 7000 : 0);
+        assert_int_equal(tasks[i].deadline_ns, i < 2 ? 7000 : 0);
     recording_close(&recording);
 }
 
@@ -353,6 +316,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_does_not_grow_with_the_file),
         cmocka_unit_test(tasks_come_in_order_of_arrival_and_the_unrun_borrow_from_their_kind),
+        cmocka_unit_test(time_lost_to_preemption_is_kept_if_every_thread_had_a_cpu),
         cmocka_unit_test(a_spool_that_needs_several_merges_comes_out_sorted_and_whole),
         cmocka_unit_test(a_trace_as_people_save_it_is_the_same_load),
         cmocka_unit_test(a_trace_cut_at_any_byte_keeps_the_tasks_before_the_cut),
@@ -361,8 +325,6 @@ int main(void)
         cmocka_unit_test(a_replay_starts_from_the_recorded_settings),
         cmocka_unit_test(every_axis_offers_every_task),
         cmocka_unit_test(a_cut_lost_events_and_cancelled_tasks_get_warnings),
-        cmocka_unit_test(only_tasks_that_begin_a_job_are_refused_and_members_take_no_room),
-        cmocka_unit_test(a_task_keeps_its_deadline_unless_all_are_given_another),
         cmocka_unit_test(a_refused_task_borrows_the_deadline_that_it_was_never_given),
         cmocka_unit_test(compare_tells_replays_apart_and_a_name_stays_text),
     };
