@@ -77,7 +77,7 @@ lw_status lw_group_spawn_attended(lw_group *group, struct lw_member member)
         member, group, context,
         lw_domain_is_observed(domain) ? lw_observe_arrival(domain, own->level, true) : 0, NULL};
     lw_status status = lw_group_spawn(
-        group, &(struct lw_member){call_attended, attended, free_attended, member.generation});
+        group, (struct lw_member){call_attended, attended, free_attended, member.tag});
     if (status != LW_OK) {
         lw_context_unref(context);
         lw_block_free(attended, LW_SMALL_BLOCK);

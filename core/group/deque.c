@@ -1,56 +1,87 @@
 #include "group/deque.h"
-#include "base/annotated_atomics.h"
 
 #include <stdlib.h>
 
 enum { LEAST_CELLS = 32 };
 
-struct lw_member_ring *lw_deque_grow(struct lw_deque *deque)
+bool lw_deque_grow(struct lw_deque *deque)
 {
-    struct lw_member_ring *old = lw_load(&deque->ring, LW_RELAXED);
-    int64_t cells = old ? 2 * (old->mask + 1) : LEAST_CELLS;
-    struct lw_member_ring *ring = calloc(1, sizeof *ring + (size_t)cells * sizeof *ring->cells);
+    struct lw_member *old = deque->ring;
+    size_t cells = old ? 2 * (deque->mask + 1) : LEAST_CELLS;
+    struct lw_member *ring = malloc(cells * sizeof *ring);
     if (!ring)
-        return NULL;
-    ring->outgrown = old;
-    ring->mask = cells - 1;
-    int64_t end = lw_load(&deque->end, LW_RELAXED);
-    for (int64_t i = lw_load(&deque->oldest, LW_RELAXED); old && i < end; i++) {
-        struct lw_member member = lw_cell_read(&old->cells[i & old->mask]);
-        lw_cell_write(&ring->cells[i & ring->mask], &member);
-    }
-    /* Release: pairs with lw_deque_steal(). Unmodelled: a thief so seldom meets a ring that has
-     * just grown that the checks do not always find its loss. */
-    lw_store(&deque->ring, ring, LW_RELEASE);
-    return ring;
+        return false;
+    size_t end = lw_load(&deque->end, LW_RELAXED);
+    /* Thieves only read cells, so they need not wait for the copy. */
+    for (size_t i = end > deque->mask ? end - deque->mask - 1 : 0; old && i < end; i++)
+        ring[i & (cells - 1)] = old[i & deque->mask];
+    lw_latch_enter(&deque->latch);
+    deque->ring = ring;
+    deque->mask = cells - 1;
+    lw_latch_leave(&deque->latch);
+    free(old);
+    return true;
 }
 
-bool lw_deque_steal(struct lw_deque *deque, uintptr_t latest, struct lw_member *member)
+void lw_deque_lighten(struct lw_deque *deque)
 {
-    for (;;) {
-        /* Seq_cst: pairs with lw_deque_pop(). Unmodelled: a stale value only fails the swap below,
-         * and in the model the next load sees every seq_cst write that has run. */
-        int64_t oldest = lw_load(&deque->oldest, LW_SEQ_CST);
-        /* Seq_cst: pairs with lw_deque_pop(), and acquires from lw_deque_push(). */
-        if (oldest >= lw_load(&deque->end, LW_SEQ_CST))
-            return false;
-        /* Acquire: pairs with lw_deque_grow(). Unmodelled: as there. */
-        struct lw_member_ring *ring = lw_load(&deque->ring, LW_ACQUIRE);
-        *member = lw_cell_read(&ring->cells[oldest & ring->mask]);
-        if (member->generation > latest)
-            return false;
-        /* Seq_cst: as above. It also releases the cell to lw_deque_reserve(). */
-        if (lw_cas(&deque->oldest, &oldest, oldest + 1, LW_SEQ_CST, LW_RELAXED))
+    /* A trial, since a sandbox may refuse the fence that thieves would then need. */
+    if (lw_load(&deque->fenced, LW_RELAXED) == SIZE_MAX && !lw_heavy_fence())
+        return;
+    lw_latch_enter(&deque->latch);
+    lw_fences_lighten(&deque->fenced, lw_load(&deque->oldest, LW_RELAXED));
+    lw_latch_leave(&deque->latch);
+}
+
+void lw_deque_restore_fences(struct lw_deque *deque)
+{
+    if (lw_load(&deque->fenced, LW_RELAXED) == SIZE_MAX)
+        return;
+    lw_latch_enter(&deque->latch);
+    lw_store(&deque->fenced, SIZE_MAX, LW_RELAXED);
+    lw_latch_leave(&deque->latch);
+}
+
+bool lw_deque_settle(struct lw_deque *deque)
+{
+    size_t newest = lw_load(&deque->end, LW_RELAXED);
+    lw_latch_enter(&deque->latch);
+    bool is_ours = lw_load(&deque->oldest, LW_RELAXED) <= newest;
+    if (!is_ours)
+        lw_store(&deque->end, newest + 1, LW_RELAXED);
+    lw_latch_leave(&deque->latch);
+    return is_ours;
+}
+
+static bool take_oldest(struct lw_deque *deque, uint64_t unless, struct lw_member *member)
+{
+    size_t oldest = lw_load(&deque->oldest, LW_RELAXED);
+    if (!lw_fences_cover_next(&deque->fenced, oldest))
+        return false;
+    /* Seq_cst, both: pair with lw_deque_pop(). The load also acquires from lw_deque_push(). */
+    lw_store(&deque->oldest, oldest + 1, LW_SEQ_CST);
+    if (lw_load(&deque->end, LW_SEQ_CST) > oldest) {
+        *member = deque->ring[oldest & deque->mask];
+        if (!(member->tag & unless))
             return true;
     }
+    /* Release: pairs with lw_deque_pop(), so that we have finished looking. */
+    lw_store(&deque->oldest, oldest, LW_RELEASE);
+    return false;
+}
+
+bool lw_deque_steal(struct lw_deque *deque, uint64_t unless, struct lw_member *member)
+{
+    if (!lw_deque_size(deque))
+        return false;
+    lw_latch_enter(&deque->latch);
+    bool is_taken = take_oldest(deque, unless, member);
+    lw_latch_leave(&deque->latch);
+    return is_taken;
 }
 
 void lw_deque_free(struct lw_deque *deque)
 {
-    for (struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED), *older; ring;
-         ring = older) {
-        older = ring->outgrown;
-        free(ring);
-    }
-    lw_store(&deque->ring, NULL, LW_RELAXED);
+    free(deque->ring);
+    deque->ring = NULL;
 }

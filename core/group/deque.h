@@ -1,69 +1,74 @@
-/* A group's members that have yet to run: the growable work-stealing deque of Chase and Lev (SPAA
- * 2005), with the orderings of Le, Pop, Cohen and Zappa Nardelli (PPoPP 2013). Its owner pushes and
- * pops the newest, and any thread steals the oldest. Zeroed memory is an empty deque. */
+/* A group's members that have yet to run, in a ring that grows. Its owner pushes and pops the
+ * newest, and any thread steals the oldest.
+ *
+ * This is Cilk-5's THE protocol (Frigo, Leiserson and Randall, 1998). The owner lowers end and then
+ * reads oldest; a thief, holding the latch, raises oldest and then reads end. So when both want the
+ * last member at least one sees the other. A thief then backs down, and an owner asks again under
+ * the latch. A busy owner needs no fence for that but at its oldest few members: see base/fence.h.
+ */
 #ifndef LW_GROUP_DEQUE_H
 #define LW_GROUP_DEQUE_H
 
 #include "base/annotated_atomics.h"
+#include "base/fence.h"
+#include "base/latch.h"
 
-#include <laneway/atomics.h>
 #include <laneway/later.h>
 
 struct lw_member {
     lw_task_fn run;
     void *arg;
     lw_free_fn free_arg;
-    uintptr_t generation;
-};
-
-struct lw_member_cell {
-    LW_ATOMIC(lw_task_fn) run;
-    LW_ATOMIC(void *) arg;
-    LW_ATOMIC(lw_free_fn) free_arg;
-    LW_ATOMIC(uintptr_t) generation;
-};
-
-/* A thief may still be reading one that has been outgrown, so all stay until the deque goes. */
-struct lw_member_ring {
-    struct lw_member_ring *outgrown;
-    int64_t mask;
-    struct lw_member_cell cells[];
+    uint64_t tag; /* its generation, and a stamp from lw_item_stamp if it is timed */
 };
 
 struct lw_deque {
-    LW_ATOMIC(int64_t) oldest, end;
-    LW_ATOMIC(struct lw_member_ring *) ring;
+    LW_ATOMIC(size_t) end;
+
+    /* Written under the latch; the ring only by the owner. */
+    struct lw_latch latch;
+    LW_ATOMIC(size_t) oldest; /* one more while a thief decides */
+    LW_ATOMIC(size_t) fenced;
+    struct lw_member *ring;
+    size_t mask;
 };
 
-/* NULL without memory. */
-struct lw_member_ring *lw_deque_grow(struct lw_deque *deque);
-/* Leaves the oldest if it is of a later generation than latest. */
-bool lw_deque_steal(struct lw_deque *deque, uintptr_t latest, struct lw_member *member);
+/* For zeroed memory. */
+static inline void lw_deque_init(struct lw_deque *deque)
+{
+    lw_store(&deque->fenced, SIZE_MAX, LW_RELAXED);
+}
+
+/* Leaves the oldest if its tag has any of those bits. */
+bool lw_deque_steal(struct lw_deque *deque, uint64_t unless, struct lw_member *member);
 void lw_deque_free(struct lw_deque *deque);
 
-static inline void lw_cell_write(struct lw_member_cell *cell, const struct lw_member *member)
+static inline size_t lw_deque_size(struct lw_deque *deque)
 {
-    lw_store(&cell->run, member->run, LW_RELAXED);
-    lw_store(&cell->arg, member->arg, LW_RELAXED);
-    lw_store(&cell->free_arg, member->free_arg, LW_RELAXED);
-    lw_store(&cell->generation, member->generation, LW_RELAXED);
+    /* First, and seq_cst: pairs with lw_deque_steal(), so that we see any light push that came
+     * before the thief's heavy fence. Unmodelled: in the model, the next load is enough. */
+    size_t oldest = lw_load_unannotated(&deque->oldest, LW_SEQ_CST);
+    /* Seq_cst: pairs with lw_deque_announce(). */
+    size_t end = lw_load_unannotated(&deque->end, LW_SEQ_CST);
+    return end > oldest ? end - oldest : 0;
 }
 
-static inline struct lw_member lw_cell_read(struct lw_member_cell *cell)
-{
-    return (struct lw_member){lw_load(&cell->run, LW_RELAXED), lw_load(&cell->arg, LW_RELAXED),
-                              lw_load(&cell->free_arg, LW_RELAXED),
-                              lw_load(&cell->generation, LW_RELAXED)};
-}
+/* The rest are for the owner. */
 
+/* False without memory. */
+bool lw_deque_grow(struct lw_deque *deque);
+void lw_deque_lighten(struct lw_deque *deque);
+/* For an owner that leaves its members to thieves, who may by then be refused a heavy fence. */
+void lw_deque_restore_fences(struct lw_deque *deque);
+/* True if the member that a thief also wanted is the owner's. */
+bool lw_deque_settle(struct lw_deque *deque);
+
+/* One cell stays spare, for the member that a thief may be deciding on. */
 static inline bool lw_deque_has_cell(struct lw_deque *deque)
 {
-    struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED);
-    /* Acquire: pairs with lw_deque_steal(), which has read a cell before we reuse it. Unmodelled:
-     * no load in the model reads a store that has yet to run. */
-    return ring &&
-           lw_load(&deque->end, LW_RELAXED) - lw_load_unannotated(&deque->oldest, LW_ACQUIRE) <=
-               ring->mask;
+    /* Acquire: pairs with lw_deque_steal(), which has read a cell before we reuse it. */
+    return lw_load(&deque->end, LW_RELAXED) <
+           lw_load_unannotated(&deque->oldest, LW_ACQUIRE) + deque->mask;
 }
 
 /* Makes sure that the next push has a cell. False without memory. */
@@ -72,40 +77,40 @@ static inline bool lw_deque_reserve(struct lw_deque *deque)
     return lw_deque_has_cell(deque) || lw_deque_grow(deque);
 }
 
-static inline void lw_deque_push(struct lw_deque *deque, const struct lw_member *member)
+/* True if older members are sure to keep thieves coming. If not, announce it. */
+static inline bool lw_deque_push(struct lw_deque *deque, const struct lw_member *member)
 {
-    struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED);
-    int64_t end = lw_load(&deque->end, LW_RELAXED);
-    lw_cell_write(&ring->cells[end & ring->mask], member);
-    /* Release: pairs with lw_deque_steal(). Seq_cst: pairs with lw_deque_size(), so a runner
-     * that is leaving sees the member, or the owner sees it gone. */
-    lw_store(&deque->end, end + 1, LW_SEQ_CST);
+    size_t end = lw_load(&deque->end, LW_RELAXED);
+    deque->ring[end & deque->mask] = *member;
+    /* Release: pairs with lw_deque_steal(). */
+    lw_store(&deque->end, end + 1, LW_RELEASE);
+    return lw_fences_are_light(&deque->fenced, end);
 }
 
-static inline int64_t lw_deque_size(struct lw_deque *deque)
+static inline void lw_deque_announce(struct lw_deque *deque)
 {
-    int64_t oldest = lw_load(&deque->oldest, LW_RELAXED);
-    /* Seq_cst: pairs with lw_deque_push(). */
-    int64_t end = lw_load(&deque->end, LW_SEQ_CST);
-    return end > oldest ? end - oldest : 0;
+    /* Seq_cst: pairs with lw_deque_size(), so a runner that is leaving sees the member, or the
+     * owner sees it gone. */
+    lw_store_unannotated(&deque->end, lw_load(&deque->end, LW_RELAXED), LW_SEQ_CST);
 }
 
-static inline bool lw_deque_pop(struct lw_deque *deque, struct lw_member *member)
+/* NULL if there is none. The next push may overwrite it. */
+static inline const struct lw_member *lw_deque_pop(struct lw_deque *deque)
 {
-    int64_t newest = lw_load(&deque->end, LW_RELAXED) - 1;
-    if (lw_load(&deque->oldest, LW_RELAXED) > newest)
-        return false;
-    struct lw_member_ring *ring = lw_load(&deque->ring, LW_RELAXED);
-    *member = lw_cell_read(&ring->cells[newest & ring->mask]);
-    /* Seq_cst, here and below: pair with lw_deque_steal(); both cannot have the last member. */
-    lw_store_unannotated(&deque->end, newest, LW_SEQ_CST);
-    int64_t oldest = lw_load_unannotated(&deque->oldest, LW_SEQ_CST);
-    if (lw_likely(oldest < newest))
-        return true;
-    bool won =
-        oldest == newest && lw_cas(&deque->oldest, &oldest, oldest + 1, LW_RELAXED, LW_RELAXED);
-    lw_store(&deque->end, newest + 1, LW_RELAXED);
-    return won;
+    size_t end = lw_load(&deque->end, LW_RELAXED);
+    if (lw_unlikely(lw_load(&deque->oldest, LW_RELAXED) >= end))
+        return NULL;
+    size_t newest = end - 1;
+    /* Release: passes on that of lw_deque_push(). Unmodelled: in the model a thread's relaxed store
+     * carries its earlier release on. */
+    lw_store_unannotated(&deque->end, newest, LW_RELEASE);
+    if (!lw_fences_are_light(&deque->fenced, newest)) {
+        /* Seq_cst, both: pair with lw_deque_steal(). */
+        lw_store_unannotated(&deque->end, newest, LW_SEQ_CST);
+        if (lw_load_unannotated(&deque->oldest, LW_SEQ_CST) > newest && !lw_deque_settle(deque))
+            return NULL;
+    }
+    return &deque->ring[newest & deque->mask];
 }
 
 #endif

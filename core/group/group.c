@@ -185,7 +185,7 @@ static inline lw_status spawn_member(lw_group *group, struct lw_domain *domain,
                                      struct lw_member member)
 {
     return lw_member_needs_attending(group, domain) ? lw_group_spawn_attended(group, member)
-                                                    : lw_group_spawn(group, &member);
+                                                    : lw_group_spawn(group, member);
 }
 
 /* For a caller that was not posted to the group. */
@@ -380,8 +380,10 @@ lw_group *lw_group_new(lw_lane *lane, lw_priority priority)
         lane && lw_priority_is_valid(priority)
             ? lw_scope_new(&group_kind, sizeof *group, lane, lw_level_of(priority), NULL, NULL)
             : NULL;
-    if (group)
-        lw_runner_init(&group->first_runner, group);
+    if (!group)
+        return NULL;
+    lw_deque_init(&group->inbox);
+    lw_runner_init(&group->first_runner, group);
     return group;
 }
 

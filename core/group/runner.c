@@ -25,6 +25,8 @@ void lw_runner_init(struct lw_runner *runner, lw_group *group)
     lw_task_init(&runner->task, &runner_kind, own->lane, own->level);
     lw_task_borrow_context(&runner->task, own);
     runner->group = group;
+    runner->domain = lw_task_domain(own);
+    lw_deque_init(&runner->deque);
 }
 
 void lw_runners_free(lw_group *group)
@@ -111,25 +113,26 @@ __attribute__((noinline)) static void call_for_help(lw_group *group)
     lw_worklist_run(&list);
 }
 
-static bool push_member(struct lw_runner *own, lw_group *group, struct lw_deque *deque,
-                        const struct lw_member *member)
-{
-    if (lw_unlikely(!lw_deque_reserve(deque)))
-        return false;
-    if (own && own->worker && !member->generation)
-        lw_item_offer_here(own->worker);
-    else
-        lw_item_offer(lw_group_task(group)->lane, member->generation);
-    lw_deque_push(deque, member);
-    return true;
-}
-
-static inline void call_for_any_help(lw_group *group)
+static void call_for_any_help(lw_group *group)
 {
     /* Seq_cst: pairs with retire_runner(). */
     unsigned active = lw_load_unannotated(&group->active, LW_SEQ_CST);
     if (lw_unlikely(active < lw_lane_width(lw_group_task(group)->lane)))
         call_for_help(group);
+}
+
+/* Posting */
+
+__attribute__((noinline)) static lw_status announce_member(struct lw_runner *own)
+{
+    lw_deque_announce(&own->deque);
+    size_t workers = lw_lane_width(lw_lane_root(own->task.lane));
+    if (lw_unlikely(++own->fenced_pushes >= LW_PUSHES_TO_EARN * workers)) {
+        own->fenced_pushes = 0;
+        lw_deque_lighten(&own->deque);
+    }
+    call_for_any_help(own->group);
+    return LW_OK;
 }
 
 /* The items of a parallel loop are members too, on threads that do not own the deque. */
@@ -140,33 +143,53 @@ static inline struct lw_runner *own_runner(lw_group *group)
     return runner && runner->group == group && runner->thread == &lw_this_thread ? runner : NULL;
 }
 
-lw_status lw_group_spawn(lw_group *group, const struct lw_member *member)
+static lw_status spawn_in_inbox(lw_group *group, struct lw_member member)
+{
+    lw_lock_latch(&group->latch, LW_RANK_LEAF);
+    bool has_cell = lw_deque_reserve(&group->inbox);
+    if (has_cell) {
+        lw_item_offer(lw_group_task(group)->lane, member.tag);
+        member.tag |= lw_item_stamp(lw_load(&group->inbox.end, LW_RELAXED));
+        (void)lw_deque_push(&group->inbox, &member);
+        lw_deque_announce(&group->inbox);
+    }
+    lw_unlock_latch(&group->latch, LW_RANK_LEAF);
+    if (has_cell)
+        call_for_any_help(group);
+    return has_cell ? LW_OK : LW_NO_MEMORY;
+}
+
+static inline lw_status push_own(struct lw_runner *own, const struct lw_member *member)
+{
+    return lw_deque_push(&own->deque, member) ? LW_OK : announce_member(own);
+}
+
+lw_status lw_group_spawn(lw_group *group, struct lw_member member)
 {
     struct lw_runner *own = own_runner(group);
-    bool pushed;
-    if (own) {
-        pushed = push_member(own, group, &own->deque, member);
+    if (!own)
+        return spawn_in_inbox(group, member);
+    if (!lw_deque_reserve(&own->deque))
+        return LW_NO_MEMORY;
+    if (member.tag) {
+        lw_item_offer(own->task.lane, true);
     } else {
-        lw_lock_latch(&group->latch, LW_RANK_LEAF);
-        pushed = push_member(NULL, group, &group->inbox, member);
-        lw_unlock_latch(&group->latch, LW_RANK_LEAF);
+        member.tag = lw_item_stamp(lw_items_offered_here(own->worker));
+        lw_item_offer_here(own->worker);
     }
-    if (pushed)
-        call_for_any_help(group);
-    return pushed ? LW_OK : LW_NO_MEMORY;
+    return push_own(own, &member);
 }
 
 lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg)
 {
     struct lw_runner *own = own_runner(group);
-    struct lw_domain *domain = own ? lw_lane_domain(own->task.lane) : NULL;
-    if (lw_unlikely(!own || !run || !own->worker || lw_domain_phase(domain) != LW_PHASE_RUNNING ||
-                    lw_member_needs_attending(group, domain) || !lw_deque_has_cell(&own->deque)))
+    if (lw_unlikely(!own || !run || lw_domain_phase(own->domain) != LW_PHASE_RUNNING ||
+                    lw_member_needs_attending(group, own->domain) ||
+                    lw_item_is_timed(lw_items_offered_here(own->worker)) ||
+                    !lw_deque_has_cell(&own->deque)))
         return lw_group_post_slowly(group, run, arg, free_arg);
     lw_item_offer_here(own->worker);
-    lw_deque_push(&own->deque, &(struct lw_member){run, arg, free_arg, 0});
-    call_for_any_help(group);
-    return LW_OK;
+    return push_own(own, &(struct lw_member){run, arg, free_arg, 0});
 }
 
 /* Running */
@@ -214,9 +237,8 @@ static inline void end_if_abandoned(struct member_run *run)
 static inline void run_member(struct lw_runner *runner, lw_worker *worker,
                               const struct lw_member *member)
 {
-    bool is_timed = lw_item_begin(worker, (union lw_function){.task = member->run},
-                                  (unsigned)member->generation);
-    bool is_plain = !is_timed && !member->generation;
+    bool is_plain = !member->tag;
+    lw_item_begin(worker, (union lw_function){.task = member->run}, member->tag);
     __attribute__((cleanup(end_if_abandoned))) struct member_run run = {runner, member->arg,
                                                                         member->free_arg, false};
     lw_result result = member->run(run.arg);
@@ -231,27 +253,29 @@ static inline void run_member(struct lw_runner *runner, lw_worker *worker,
         run.free_arg(run.arg);
 }
 
-static bool steal_member(struct lw_runner *thief, uintptr_t latest, struct lw_member *member)
+static bool steal_member(struct lw_runner *thief, uint64_t unless, struct lw_member *member)
 {
     lw_group *group = thief->group;
     /* From the next on, so that thieves spread out. */
     for (struct lw_runner *victim = thief;;) {
         victim = runner_after(victim) ? runner_after(victim) : &group->first_runner;
         if (victim == thief)
-            return lw_deque_steal(&group->inbox, latest, member);
-        if (lw_deque_steal(&victim->deque, latest, member))
+            return lw_deque_steal(&group->inbox, unless, member);
+        if (lw_deque_steal(&victim->deque, unless, member))
             return true;
     }
 }
 
-static bool take_member(struct lw_runner *runner, struct lw_domain *domain,
-                        struct lw_member *member)
+static bool take_member(struct lw_runner *runner, struct lw_member *member)
 {
     /* A drain must finish the members that it began with, which newer ones would bury. */
-    if (lw_domain_phase(domain) != LW_PHASE_RUNNING &&
-        (lw_deque_steal(&runner->deque, 0, member) || steal_member(runner, 0, member)))
+    if (lw_domain_phase(runner->domain) != LW_PHASE_RUNNING &&
+        (lw_deque_steal(&runner->deque, LW_LATE, member) || steal_member(runner, LW_LATE, member)))
         return true;
-    return lw_deque_pop(&runner->deque, member) || steal_member(runner, LW_LATE, member);
+    const struct lw_member *newest = lw_deque_pop(&runner->deque);
+    if (newest)
+        *member = *newest;
+    return newest || steal_member(runner, 0, member);
 }
 
 /* A runner's time on one worker. */
@@ -284,12 +308,11 @@ static bool must_give_way(struct lw_runner *runner, struct turn *turn)
 /* False when the turn is over. It has no worker only once the group has failed. */
 __attribute__((noinline)) static bool decide_on_next(struct lw_runner *runner, struct turn *turn)
 {
-    while (!(runner->worker && must_give_way(runner, turn)) &&
-           take_member(runner, lw_task_domain(&runner->task), &turn->next)) {
+    while (!(runner->worker && must_give_way(runner, turn)) && take_member(runner, &turn->next)) {
         turn->members += turn->members < MEMBERS_IN_A_TURN;
         if (!lw_scope_is_over(&runner->group->scope))
             return true;
-        lw_item_drop(runner->task.lane, turn->next.generation);
+        lw_item_drop(runner->task.lane, turn->next.tag & LW_LATE);
         lw_member_end(runner->group, turn->next, lw_ok(NULL, NULL));
     }
     return false;
@@ -297,22 +320,22 @@ __attribute__((noinline)) static bool decide_on_next(struct lw_runner *runner, s
 
 static void run_members(struct lw_runner *runner, lw_worker *worker)
 {
-    struct lw_domain *domain = lw_task_domain(&runner->task);
+    struct lw_domain *domain = runner->domain;
     struct lw_scope *scope = &runner->group->scope;
     struct turn turn = {0};
     while (decide_on_next(runner, &turn)) {
-        struct lw_member member = turn.next;
+        const struct lw_member *member = &turn.next;
         do
-            run_member(runner, worker, &member);
+            run_member(runner, worker, member);
         while (lw_likely(lw_lookout_sees_no_change(&turn.lookout) &&
                          lw_domain_phase(domain) == LW_PHASE_RUNNING && !lw_scope_is_over(scope) &&
-                         lw_deque_pop(&runner->deque, &member)));
+                         (member = lw_deque_pop(&runner->deque))));
     }
 }
 
-static int64_t members_to_run(lw_group *group)
+static size_t members_to_run(lw_group *group)
 {
-    int64_t count = lw_deque_size(&group->inbox);
+    size_t count = lw_deque_size(&group->inbox);
     for (struct lw_runner *runner = &group->first_runner; runner; runner = runner_after(runner))
         count += lw_deque_size(&runner->deque);
     return count;
@@ -323,7 +346,7 @@ static lw_result call_runner(struct lw_task *task, lw_worker *worker)
     struct lw_runner *runner = runner_of(task);
     lw_group *group = runner->group;
     lw_fetch_sub(&group->waiting, 1, LW_RELAXED);
-    runner->thread = &lw_this_thread;
+    runner->thread = worker ? &lw_this_thread : NULL;
     runner->worker = worker;
     /* A reload may have added workers since the members were posted. */
     if (worker && members_to_run(group) > 1)
@@ -342,9 +365,10 @@ static void retire_runner(struct lw_runner *runner, struct lw_worklist *list)
 {
     lw_group *group = runner->group;
     runner->slice = (struct lw_slice){0};
+    lw_deque_restore_fences(&runner->deque);
     lw_lock_latch(&group->latch, LW_RANK_LEAF);
     runner->is_active = false;
-    /* Seq_cst: pairs with lw_group_spawn(); it sees us gone, or we see its member. */
+    /* Seq_cst: pairs with call_for_any_help(); it sees us gone, or we see its member. */
     lw_fetch_sub(&group->active, 1, LW_SEQ_CST);
     lw_unlock_latch(&group->latch, LW_RANK_LEAF);
     if (members_to_run(group))

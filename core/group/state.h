@@ -25,12 +25,14 @@ struct lw_runner {
     bool is_active;  /* under the group's latch */
     bool goes_ahead; /* of its equals, when it next enters the lane */
     /* While it runs. */
-    const struct lw_thread *thread;
+    const struct lw_thread *thread; /* NULL if it has no worker */
     lw_worker *worker;
+    struct lw_domain *domain;
 
     char apart[LW_CACHE_LINE]; /* from what other runners read with each member */
     struct lw_deque deque;
     struct lw_slice slice;
+    size_t fenced_pushes;
     char apart_again[LW_CACHE_LINE];
 };
 
@@ -78,7 +80,7 @@ void lw_runners_free(lw_group *group);
 /* The group of which the running function is a member, if a runner is running it; or NULL. */
 lw_group *lw_runner_group_of(struct lw_task *running);
 /* For a post by a member. */
-lw_status lw_group_spawn(lw_group *group, const struct lw_member *member);
+lw_status lw_group_spawn(lw_group *group, struct lw_member member);
 /* Ends a member that has run or, with a zeroed result, one that will not. */
 void lw_member_end(lw_group *group, struct lw_member member, lw_result result);
 

@@ -8,7 +8,7 @@
 #include "lane/worker.h"
 
 /* One in this many items is timed, once as many have been. */
-enum { LW_ITEM_SAMPLING = 64 };
+enum { LW_ITEM_DOUBLINGS = 6, LW_ITEM_SAMPLING = 1 << LW_ITEM_DOUBLINGS };
 
 /* In meter.function, and in no function's address: the worker is between tasks. */
 #define LW_HAS_RETURNED (~(UINTPTR_MAX >> 1))
@@ -18,7 +18,8 @@ struct lw_meter {
     LW_ATOMIC(uint64_t) items_offered, completed; /* first work only */
     LW_ATOMIC(uint64_t) items_begun;
     LW_ATOMIC(uintptr_t) function;
-    lw_context *context; /* the one that is shown; only the worker reads this */
+    lw_context *context;  /* the one that is shown; only the worker reads this */
+    uint64_t item_weight; /* of the one that is being timed */
 };
 
 static inline struct lw_meter *lw_meter_of(lw_worker *worker)
@@ -39,6 +40,11 @@ static inline void lw_item_offer_here(lw_worker *worker)
     lw_count_alone(&lw_meter_of(worker)->items_offered, 1);
 }
 
+static inline uint64_t lw_items_offered_here(lw_worker *worker)
+{
+    return lw_load(&lw_meter_of(worker)->items_offered, LW_RELAXED);
+}
+
 /* For any other. */
 void lw_item_offer(lw_lane *lane, bool late);
 void lw_item_drop(lw_lane *lane, bool late);
@@ -51,24 +57,32 @@ static inline void lw_worker_show_function(lw_worker *worker, union lw_function 
     lw_store(&lw_meter_of(worker)->function, (uintptr_t)fn.run, LW_RELAXED);
 }
 
-void lw_item_begin_timing(lw_worker *worker);
+/* Of the item that has that number in any series. As in sampler.h, so that it falls in step with no
+ * pipeline's stages. */
+static inline bool lw_item_is_timed(uint64_t number)
+{
+    return number < LW_ITEM_SAMPLING ||
+           (uint32_t)number * UINT32_C(0x9E3779B9) <= UINT32_MAX / LW_ITEM_SAMPLING;
+}
+
+/* For one that is offered now; 0 unless it is timed. It leaves LW_TASK_GENERATION clear. */
+uint64_t lw_item_stamp(uint64_t number);
+/* For one that has begun without waiting, and is timed. */
+void lw_item_begin_timing(lw_worker *worker, uint64_t number);
+void lw_item_begin_stamped(lw_worker *worker, uint64_t stamp);
 /* The lane times a task that is no guest. This ends that early, so that items may follow. */
 void lw_worker_end_timing(lw_worker *worker);
 
-/* True if it is timed. */
-static inline bool lw_item_begin(lw_worker *worker, union lw_function fn, unsigned generation)
+/* tag is its generation, and any stamp. */
+static inline void lw_item_begin(lw_worker *worker, union lw_function fn, uint64_t tag)
 {
     lw_worker_show_function(worker, fn);
-    lw_this_thread.role.generation = generation;
+    lw_this_thread.role.generation = tag & LW_TASK_GENERATION;
     lw_this_thread.fresh_ref = NULL;
-    uint64_t number = lw_load(&lw_meter_of(worker)->items_begun, LW_RELAXED);
-    lw_store(&lw_meter_of(worker)->items_begun, number + 1, LW_RELAXED);
-    /* As in sampler.h, so that it falls in step with no pipeline's stages. */
-    bool is_timed = number < LW_ITEM_SAMPLING ||
-                    (uint32_t)number * UINT32_C(0x9E3779B9) <= UINT32_MAX / LW_ITEM_SAMPLING;
-    if (lw_unlikely(is_timed))
-        lw_item_begin_timing(worker);
-    return is_timed;
+    LW_ATOMIC(uint64_t) *begun = &lw_meter_of(worker)->items_begun;
+    lw_store(begun, lw_load(begun, LW_RELAXED) + 1, LW_RELAXED);
+    if (lw_unlikely(tag > LW_TASK_GENERATION))
+        lw_item_begin_stamped(worker, tag);
 }
 
 /* For first work that has succeeded, and was not timed. */

@@ -512,9 +512,29 @@ void lw_item_count_parked(lw_lane *root, int change)
     lw_fetch_add(&root->counts.other_items, (uint64_t)change, LW_RELAXED);
 }
 
-void lw_item_begin_timing(lw_worker *worker)
+static unsigned doublings_of_item(uint64_t number)
 {
+    return number < LW_ITEM_SAMPLING ? 0 : LW_ITEM_DOUBLINGS;
+}
+
+uint64_t lw_item_stamp(uint64_t number)
+{
+    return lw_item_is_timed(number) ? lw_stamp(lw_ticks(), doublings_of_item(number)) : 0;
+}
+
+void lw_item_begin_timing(lw_worker *worker, uint64_t number)
+{
+    worker->meter.item_weight = UINT64_C(1) << doublings_of_item(number);
     begin_timing(worker, true);
+}
+
+void lw_item_begin_stamped(lw_worker *worker, uint64_t stamp)
+{
+    lw_entry stamped = {{0, 0, stamp}};
+    worker->meter.item_weight = lw_entry_weight(&stamped);
+    begin_timing(worker, true);
+    uint64_t waited = lw_entry_age(&stamped, lw_load(&worker->started, LW_RELAXED));
+    lw_count_alone(&worker->wait_times[lw_histogram_bucket(waited)], worker->meter.item_weight);
 }
 
 void lw_worker_end_timing(lw_worker *worker)
@@ -525,10 +545,8 @@ void lw_worker_end_timing(lw_worker *worker)
 
 void lw_item_end(lw_worker *worker, int error)
 {
-    uint64_t weight =
-        lw_load(&worker->meter.items_begun, LW_RELAXED) > LW_ITEM_SAMPLING ? LW_ITEM_SAMPLING : 1;
     if (lw_load(&worker->started, LW_RELAXED))
-        (void)record_run_time(worker, weight, lw_ticks());
+        (void)record_run_time(worker, worker->meter.item_weight, lw_ticks());
     count_ending(worker->lane, worker, lw_this_thread.role.generation >= LW_LATE, error);
 }
 

@@ -440,8 +440,12 @@ static inline void begin_further_step(struct stint *stint)
         return;
     stint->is_counting = lane_ahead(slot) && !lw_scope_is_over(&slot->pipeline->scope);
     if (lw_likely(stint->is_counting)) {
+        uint64_t number = lw_items_offered_here(stint->worker);
         lw_item_offer_here(stint->worker);
-        stint->is_timed = lw_item_begin(stint->worker, function_ahead(slot), 0);
+        lw_item_begin(stint->worker, function_ahead(slot), 0);
+        stint->is_timed = lw_item_is_timed(number);
+        if (lw_unlikely(stint->is_timed))
+            lw_item_begin_timing(stint->worker, number);
     } else {
         lw_worker_show_function(stint->worker, function_ahead(slot));
     }

@@ -55,6 +55,52 @@ TEST(members_use_no_capacity_and_press_on_nothing)
     close_runtime(rig.runtime, LW_OK);
 }
 
+TEST(the_wait_times_cover_what_members_post)
+{
+    struct rig rig = open_rig(1, 2, LW_REJECT);
+    struct gate gate = {0};
+    struct probe probes[1000] = {0};
+    struct brood brood = {NULL, probes, COUNT_OF(probes), gate_task, &gate};
+    lw_later *later = start_brood(&brood, rig.lane);
+    EVENTUALLY(count_of(&gate.arrived));
+    advance_clock(HOURS(1));
+    gate_open(&gate);
+    assert_ok(finish(later));
+    lw_lane_metrics metrics = metrics_of(rig.lane);
+    assert_true(metrics.wait.p50_ns > HOURS(1) / 2);
+    assert_true(metrics.run.p50_ns < HOURS(1) / 2);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+/* So many posts lose their fences, and the other worker is held until they have. */
+static lw_result post_many_and_wait(void *gate)
+{
+    enum { POSTS = 10000 };
+    for (int i = 0; i < POSTS; i++)
+        post_node(0);
+    gate_open(gate);
+    EVENTUALLY(count_of(&tree.freed) == POSTS);
+    return lw_ok(NULL, NULL);
+}
+
+static lw_result post_a_waiter(void *gate)
+{
+    return (lw_result){.error = lw_group_post(tree.group, post_many_and_wait, gate, NULL)};
+}
+
+TEST(members_without_fences_are_still_taken_during_a_long_one)
+{
+    struct rig rig = open_rig(2, 4, LW_REJECT);
+    struct gate gate = {0};
+    plant_tree(rig.lane, 0);
+    assert_ok(lw_group_post(tree.group, gate_task, &gate, NULL));
+    EVENTUALLY(count_of(&gate.arrived));
+    assert_ok(lw_group_post(tree.group, post_a_waiter, &gate, NULL));
+    assert_ok(finish(lw_group_close(tree.group)));
+    assert_int_equal(count_of(&tree.ran), count_of(&tree.posted));
+    close_runtime(rig.runtime, LW_OK);
+}
+
 TEST(a_worker_runs_the_newest_member_first)
 {
     struct rig rig = open_rig(1, 2, LW_REJECT);

@@ -2,7 +2,7 @@
  * them all, so the group must settle after each has been freed. */
 #include "rig.h"
 
-#include "group/deque.h"
+#include "group/state.h"
 
 static lw_group *group;
 static LW_ATOMIC(uint32_t) posts_left, posted;
@@ -27,10 +27,18 @@ static lw_result post_some(void *probe)
     return lw_ok(NULL, NULL);
 }
 
+/* As if its owner had posted often, and had since been robbed of nearly all its fenced members. */
+static void lighten(struct lw_deque *unused_so_far)
+{
+    lw_store(&unused_so_far->fenced, 1 + model_choose(2), LW_RELAXED);
+}
+
 static void open_group(unsigned threads, lw_policy policy)
 {
     open_rig((struct shape){.threads = threads, .capacity = 2, .policy = policy});
     group = lw_group_new(rig.lane, LW_NORMAL);
+    if (maybe())
+        lighten(&group->first_runner.deque);
     lw_store(&posts_left, 8, LW_RELAXED);
 }
 
@@ -115,38 +123,58 @@ static struct lw_deque deque;
 static void push_probe(void)
 {
     EXPECT(lw_deque_reserve(&deque));
-    lw_deque_push(&deque, &(struct lw_member){.arg = new_probe()});
+    if (!lw_deque_push(&deque,
+                       &(struct lw_member){.arg = new_probe(), .tag = model_choose(4) == 0}))
+        lw_deque_announce(&deque);
+}
+
+static bool pop_probe(void)
+{
+    const struct lw_member *member = lw_deque_pop(&deque);
+    if (member)
+        probe_run(member->arg);
+    return member;
 }
 
 static void *steal_some(void *unused)
 {
     struct lw_member member;
     for (unsigned steals = 1 + model_choose(3); steals > 0; steals--)
-        if (lw_deque_steal(&deque, 0, &member))
+        if (lw_deque_steal(&deque, maybe(), &member))
             probe_run(member.arg);
     return unused;
 }
 
-CHECK(a_deque_gives_each_member_to_one_thread)
+static void race_with_thieves(unsigned pushes)
 {
-    /* Nearly a ring's worth, so that it is outgrown while thieves are at work. */
-    unsigned pushes = model_choose(4) ? model_choose(4) : 32;
     for (unsigned i = 0; i < pushes; i++)
         push_probe();
     pthread_t thieves[] = {start(steal_some, NULL), start(steal_some, NULL)};
-    struct lw_member member;
     for (unsigned steps = 1 + model_choose(5); steps > 0; steps--) {
         bool pushes_one = maybe();
         pushes += pushes_one;
         if (pushes_one)
             push_probe();
-        else if (lw_deque_pop(&deque, &member))
-            probe_run(member.arg);
+        else
+            (void)pop_probe();
     }
     join(thieves[0]);
     join(thieves[1]);
-    while (lw_deque_pop(&deque, &member))
-        probe_run(member.arg);
+    while (pop_probe())
+        continue;
     EXPECT(probes_run() == pushes);
     lw_deque_free(&deque);
+}
+
+CHECK(a_deque_gives_each_member_to_one_thread)
+{
+    lw_deque_init(&deque);
+    /* Nearly a ring's worth, so that it is outgrown while thieves are at work. */
+    race_with_thieves(model_choose(4) ? model_choose(4) : 31);
+}
+
+CHECK(a_deque_gives_a_lightly_fenced_member_to_one_thread)
+{
+    lighten(&deque);
+    race_with_thieves(1 + model_choose(3));
 }
