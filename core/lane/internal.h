@@ -206,7 +206,7 @@ int lw_observed_level(const lw_entry *entry);
 /* For a timed run that has crossed the end of a period. */
 void lw_worker_charge(lw_worker *worker, uint64_t ran, uint64_t weight);
 
-/* run.c */
+/* call.c */
 
 void lw_run_on_caller(struct lw_offer *offer);
 /* Clears worker->task, once shutdown has done with it. */
@@ -230,7 +230,7 @@ static inline void lw_visit_begin(struct lw_visit_to_strand *visit, lw_worker *w
     visit->outer = lw_this_thread.role.lane;
     if (visit->outer)
         lw_this_thread.role.lane = strand;
-    /* Release: pairs with lw_lane_cancel_running(). Unmodelled: as in call_task(). */
+    /* Release: pairs with lw_lane_cancel_running(). Unmodelled: as in lw_task_call(). */
     lw_store(&worker->task, &visit->task, LW_RELEASE);
 }
 

@@ -325,7 +325,7 @@ lw_status lw_lane_take_refusal(lw_lane *lane);
 void lw_task_watch_idle(struct lw_task *watcher, struct lw_worklist *list);
 void lw_task_watch_room(struct lw_task *watcher, struct lw_worklist *list);
 
-/* run.c: leaves a call on the list, which runs a task that the caller holds, outside any lane. */
+/* call.c: leaves a call on the list, which runs a task that the caller holds, outside any lane. */
 void lw_task_run_here(struct lw_task *task, struct lw_worklist *list);
 /* Calls fn(pointer) on the task's behalf, but not as part of its function. */
 void lw_task_call_free(const struct lw_task *task, lw_free_fn fn, void *pointer);

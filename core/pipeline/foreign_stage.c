@@ -10,6 +10,6 @@ lw_result lw_foreign_stage(void *item, void *foreigns)
     if (!foreigns || !task || !task->kind->take_input || !task->kind->subject)
         return lw_fail_with(LW_INVALID, "lw_foreign_stage needs a pipeline and its array", NULL,
                             NULL);
-    return lw_foreign_map(item, (lw_foreign *)foreigns + 1 +
-                                    LW_CONTAINER(task, struct slot, task)->stage);
+    const struct slot *slot = slot_of(task);
+    return lw_foreign_map(item, (lw_foreign *)foreigns + (slot->step - slot->pipeline->steps));
 }

@@ -19,18 +19,18 @@ static bool withdraw_pipeline(lw_later *later, uint64_t state, struct lw_worklis
 static void destroy_pipeline(lw_later *later)
 {
     struct pipeline *pipeline = pipeline_of(later);
-    for (size_t i = 0; i < pipeline->stage_count; i++)
-        if (pipeline->gates[i].stage.lane)
-            lw_lane_unref(pipeline->gates[i].stage.lane);
+    for (struct step *stage = pipeline->steps + 1; stage < pipeline->end; stage++)
+        if (stage->lane)
+            lw_lane_unref(stage->lane);
 }
 
 static lw_lane *lane_of_pipeline(lw_later *later, uint64_t state, size_t index)
 {
     (void)state;
     struct pipeline *pipeline = pipeline_of(later);
-    if (index > pipeline->stage_count)
+    if (index >= (size_t)(pipeline->end - pipeline->steps))
         return NULL;
-    lw_lane *lane = index ? pipeline->gates[index - 1].stage.lane : NULL;
+    lw_lane *lane = pipeline->steps[index].lane;
     return lane ? lane : own_task(pipeline)->lane;
 }
 
@@ -48,7 +48,7 @@ static bool are_valid_stages(const lw_stage *stages, size_t count)
     return true;
 }
 
-/* One allocation: the pipeline, its gates, its slots, and the places to park at ordered stages. */
+/* One allocation: the pipeline, its steps, its slots, and the places to park at ordered stages. */
 static struct pipeline *new_pipeline(lw_lane *lane, const lw_stage *stages, size_t count,
                                      size_t window, void *arg, lw_free_fn free_arg)
 {
@@ -56,21 +56,24 @@ static struct pipeline *new_pipeline(lw_lane *lane, const lw_stage *stages, size
     while (places_at_gate < window)
         places_at_gate *= 2;
     size_t size =
-        sizeof(struct pipeline) + count * sizeof(struct gate) + window * sizeof(struct slot);
+        sizeof(struct pipeline) + (1 + count) * sizeof(struct step) + window * sizeof(struct slot);
     for (size_t i = 0; i < count; i++)
         size += stages[i].in_order ? places_at_gate * sizeof(struct slot *) : 0;
     struct pipeline *pipeline =
         lw_scope_new(&pipeline_kind, size, lane, lw_level_of(LW_NORMAL), arg, free_arg);
     if (!pipeline)
         return NULL;
-    pipeline->stage_count = count;
+    pipeline->end = pipeline->steps + 1 + count;
     pipeline->window = window;
     pipeline->park_mask = places_at_gate - 1;
-    pipeline->slots = (struct slot *)(void *)&pipeline->gates[count];
+    pipeline->slots = (struct slot *)(void *)pipeline->end;
     struct slot **places = (struct slot **)(void *)&pipeline->slots[window];
     for (size_t i = 0; i < count; i++) {
-        pipeline->gates[i].stage = stages[i];
-        pipeline->gates[i].parked = places;
+        struct step *step = &pipeline->steps[1 + i];
+        step->lane = stages[i].lane;
+        step->fn.map = stages[i].fn;
+        step->is_in_order = stages[i].in_order;
+        step->gate.parked = places;
         places += stages[i].in_order ? places_at_gate : 0;
         if (stages[i].lane)
             lw_lane_ref(stages[i].lane);
@@ -93,7 +96,8 @@ lw_later *lw_pipeline(lw_lane *lane, lw_task_fn next, const lw_stage *stages, si
     struct pipeline *pipeline = new_pipeline(lane, stages, count, window, arg, free_arg);
     if (!pipeline)
         return lw_later_refuse(LW_NO_MEMORY, NULL, arg, free_arg);
-    pipeline->next = next;
+    pipeline->steps[0].lane = lane;
+    pipeline->steps[0].fn.task = next;
     lw_pipeline_start(pipeline);
     return lw_scope_later(&pipeline->scope);
 }
