@@ -281,13 +281,18 @@ static void learn_from_sleep(struct member *self)
         learn_from_gap(self, until > since ? (int64_t)(until - since) : 0);
 }
 
-/* If the other lanes' workers, this one and a producer outnumber the CPUs, whoever would end the
- * search may be waiting for this CPU. But a yield to a thread that is busy for good costs a whole
- * time slice, in which no post can wake the yielder. So a slow one is followed by a holiday. */
+/* Do the other lanes' workers, this one and a producer outnumber the CPUs? */
+static bool is_crowded(const struct member *self)
+{
+    return lw_load(&process.awake, LW_RELAXED) - others_awake(self) >= self->cpus;
+}
+
+/* In a crowd, whoever would end the search may be waiting for this CPU. But a yield to a thread
+ * that is busy for good costs a whole time slice, in which no post can wake the yielder. So a slow
+ * one is followed by a holiday. */
 static void give_way(struct member *self)
 {
-    if (lw_load(&process.awake, LW_RELAXED) - others_awake(self) < self->cpus ||
-        self->now < lw_load(&process.yields_from, LW_RELAXED))
+    if (!is_crowded(self) || self->now < lw_load(&process.yields_from, LW_RELAXED))
         return;
     (void)sched_yield();
     uint64_t lost = lw_now() - self->now;
@@ -359,6 +364,18 @@ static uint64_t run_streak(struct member *self)
     return streak;
 }
 
+/* Once it has searched and found, a worker stays up, unless other lanes need the CPU. */
+static void run_and_search(struct member *self)
+{
+    if (was_only_helping(self, run_streak(self)))
+        return;
+    while (search(self)) {
+        uint64_t streak = run_streak(self);
+        if (is_crowded(self) && was_only_helping(self, streak))
+            return;
+    }
+}
+
 /* Also when pthread_exit leaves a task. */
 static void leave(struct member *self)
 {
@@ -382,9 +399,7 @@ static void work(void *pool, const lw_pool_host *host, lw_worker *worker,
         if (host->take(worker) == LW_POP_ENTRY) {
             self.now = lw_now();
             learn_from_sleep(&self);
-            if (!was_only_helping(&self, run_streak(&self)))
-                while (search(&self))
-                    (void)run_streak(&self);
+            run_and_search(&self);
         }
         if (host->should_stop(worker))
             break;
