@@ -154,7 +154,7 @@ typedef struct lw_load_result {
     lw_percentiles lag;
     uint64_t followers; /* the part of offered that lw_load_follower made */
 
-    uint64_t reserved[8];
+    uint64_t reserved[7];
 } lw_load_result;
 
 /* Offers the plan's tasks from threads of its own, and blocks until each has ended, so do not call
