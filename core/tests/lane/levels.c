@@ -40,8 +40,8 @@ static size_t pops_for_low_tasks(lw_runtime *runtime)
 TEST(a_lane_that_has_been_empty_no_longer_looks_at_the_levels_it_once_used)
 {
     register_counting_queue();
-    lw_runtime *runtime =
-        open_runtime(make_config("main: {queue: counting, queue-order: relaxed}"));
+    lw_runtime *runtime = open_runtime(
+        make_config("main: {queue: counting, queue-order: relaxed, budget-micros: 60000000}"));
     size_t pops_at_first = pops_for_low_tasks(runtime);
     assert_true(pops_at_first > 0);
     struct probe probes[LW_CRITICAL + 1] = {0};
