@@ -29,11 +29,11 @@ struct lw_fork {
     struct lw_fork_link *older;
     lw_run_fn run;
     void *arg;
-    const struct lw_activation *activation;
     struct lw_environment environment;
+    const struct lw_activation *activation;
     /* The owner's. */
-    struct lw_slot *slot;
     unsigned outer_index;
+    struct lw_slot *slot;
 
     /* Unset until a thief takes it. */
     unsigned thief; /* its member number */

@@ -56,36 +56,37 @@ static inline void lw_float_mode_write(struct lw_float_mode mode)
 
 #endif
 
-/* A role as plain words, to copy and compare whatever its fields. */
-union lw_role_words {
-    struct lw_role role;
-    uintptr_t words[sizeof(struct lw_role) / sizeof(uintptr_t)];
-};
-
 /* A main thread is not one by its role, so a helper adds that, which keeps a fork cheap. */
 struct lw_environment {
     struct lw_float_mode float_mode;
-    union lw_role_words caller;
+    struct lw_role caller;
     unsigned main_of;
 };
 
 static inline void lw_environment_read(struct lw_environment *environment)
 {
     lw_float_mode_read(&environment->float_mode);
-    __builtin_memcpy(&environment->caller, &lw_this_thread.role, sizeof environment->caller);
+    environment->caller = lw_this_thread.role;
     environment->main_of = lw_load(&lw_this_thread.main_of, LW_RELAXED);
+}
+
+static inline uintptr_t lw_word_at(const struct lw_role *role, size_t offset)
+{
+    uintptr_t word = 0;
+    __builtin_memcpy(&word, (const char *)role + offset, sizeof word);
+    return word;
 }
 
 /* As lw_environment_read, but it writes only a change, so that other caches keep the line. */
 static inline void lw_environment_refresh(struct lw_environment *environment)
 {
-    struct lw_environment now;
-    lw_environment_read(&now);
-    uintptr_t changes = now.main_of ^ environment->main_of;
+    struct lw_float_mode mode;
+    lw_float_mode_read(&mode);
+    uintptr_t changes = lw_load(&lw_this_thread.main_of, LW_RELAXED) ^ environment->main_of;
 #pragma GCC unroll 8
-    for (size_t i = 0; i < sizeof now.caller.words / sizeof *now.caller.words; i++)
-        changes |= now.caller.words[i] ^ environment->caller.words[i];
-    if (lw_unlikely(changes || !lw_float_mode_equal(&now.float_mode, &environment->float_mode)))
+    for (size_t at = 0; at < sizeof environment->caller; at += sizeof changes)
+        changes |= lw_word_at(&lw_this_thread.role, at) ^ lw_word_at(&environment->caller, at);
+    if (lw_unlikely(changes || !lw_float_mode_equal(&mode, &environment->float_mode)))
         lw_environment_read(environment);
 }
 
@@ -96,7 +97,7 @@ static inline void lw_environment_restore(const struct lw_environment *environme
     lw_float_mode_read(&present);
     if (!lw_float_mode_equal(&present, &environment->float_mode))
         lw_float_mode_write(environment->float_mode);
-    lw_role_restore(&environment->caller.role);
+    lw_role_restore(&environment->caller);
 }
 
 /* Gives it another thread's, and keeps its own in *own. */
@@ -106,7 +107,7 @@ static inline void lw_environment_borrow(const struct lw_environment *environmen
     lw_environment_read(own);
     if (!lw_float_mode_equal(&own->float_mode, &environment->float_mode))
         lw_float_mode_write(environment->float_mode);
-    lw_this_thread.role = environment->caller.role;
+    lw_this_thread.role = environment->caller;
     lw_this_thread.role.is_main |= environment->main_of != 0;
 }
 

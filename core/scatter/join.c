@@ -161,8 +161,8 @@ __attribute__((noinline)) static lw_status enter_and_join(lw_scatter *pool, lw_r
 lw_status lw_scatter_join(lw_scatter *pool, lw_run_fn a, void *a_arg, lw_run_fn b, void *b_arg)
 {
     const struct lw_activation *activation = lw_nesting.activation;
-    if (lw_unlikely(!activation || activation->pool != pool || !activation->slot ||
-                    SANITIZER_LISTENS || !pool))
+    if (lw_unlikely(SANITIZER_LISTENS || !pool || !activation || activation->pool != pool ||
+                    !activation->slot))
         return enter_and_join(pool, a, a_arg, b, b_arg);
     if (lw_unlikely(!a))
         return LW_INVALID;
