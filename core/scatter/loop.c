@@ -7,12 +7,6 @@
 
 #include <laneway/clock.h>
 
-/* How long to watch a loop before believing what its items cost, page faults and all. */
-#define EVIDENCE_NS 10000.0f
-
-/* Idle threads may go on polling this many of a slot's levels after they were last used. */
-enum { LASTING_REACH = 4 };
-
 struct loop_frame {
     struct lw_activation activation;
     struct lw_job *job; /* what is left of it */
@@ -65,10 +59,10 @@ static unsigned gather_helpers(struct loop_frame *frame, bool is_unwinding)
     lw_round_end(round);
     frame->phase = LOOP_ALONE;
 
-    unsigned reach = level->depth > LASTING_REACH ? level->depth : LASTING_REACH;
-    /* Pairs with find_loop(), as the store that it replaces did. Unmodelled: no check nests so
-     * deep.
-     */
+    /* Idle threads go on polling this level, which is likely to be used again, but no deeper. */
+    unsigned reach = level->depth + 1;
+    /* Pairs with find_loop(), as the store that it replaces did. Unmodelled: it hides only
+     * levels that have no round open. */
     if (lw_unlikely(lw_load(&slot->reach, LW_RELAXED) > reach))
         lw_store(&slot->reach, reach, LW_SEQ_CST);
     return helpers;
@@ -216,20 +210,21 @@ static void run_watched(struct loop_frame *frame, struct lw_site *site)
     size_t probe = probe_items(frame->activation.slot->pool, count);
     size_t items = site->latest_ns > 0 ? probe : 1;
     float ns = 0;
-    while (run_front(frame, items, items)) {
-        ns += lap_ns(frame);
-        if (ns >= EVIDENCE_NS && job->count > 1) {
-            float rest_ns = ns * (float)job->count / (float)(count - job->count);
-            if (rest_ns >= LW_PACE_HEAVY_NS || ns >= LW_PACE_HEAVY_NS) {
-                run_shared(frame, site, rest_ns, count, ns);
-                return;
-            }
+    for (size_t left = count; run_front(frame, items, items); left = job->count) {
+        float piece_ns = lap_ns(frame);
+        float rest_ns = piece_ns * (float)job->count / (float)(left - job->count);
+        ns += piece_ns;
+        /* A shorter time says little about the rest: it may be a page fault, or cold caches. */
+        if (ns >= LW_WAKE_UP_NS && rest_ns >= LW_WAKE_UP_NS && job->count > 1) {
+            run_shared(frame, site, rest_ns, count, ns);
+            return;
         }
-        if (site->latest_ns > 0 && ns < site->latest_ns / 4 + LW_PACE_LIGHT_NS) {
+        float usual_ns = site->latest_ns * (float)(count - job->count) / (float)count;
+        if (site->latest_ns > 0 && ns < lw_pace_allowance(usual_ns)) {
             run_pieces(frame, site, probe);
             break;
         }
-        items = count - job->count < count / 16 ? 2 * items : items;
+        items = items < probe ? 2 * items : items;
     }
     end_keeping(frame, site, count, ns);
 }
@@ -238,7 +233,9 @@ static void run_timed(lw_scatter *pool, struct loop_frame *frame, struct lw_site
 {
     size_t count = frame->job->count;
     bool asleep = lw_team_asleep(&pool->idle);
-    if (lw_pace_choose(site, count, asleep, lap_ns(frame)) == LW_SHARED) {
+    bool has_few_items = count <= (size_t)1 << pool->probe_bits;
+    bool in_a_burst = lap_ns(frame) < (float)pool->spin_ns;
+    if (lw_pace_choose(site, has_few_items, asleep, in_a_burst) == LW_SHARED) {
         run_shared(frame, site, lw_pace_expect(site), count, 0);
         return;
     }

@@ -2,13 +2,9 @@
 #include "scatter/pool.h"
 #include "scatter/steal.h"
 
-#include <laneway/clock.h>
-
-/* A look costs a few microseconds, as does a caller's waking the monitor. It stays up across the
- * gap between two frames, and looks less often when its last look found no loop being kept. */
-#define MONITOR_BUSY_NAP_NS LW_MS(1)
-#define MONITOR_IDLE_NAP_NS LW_MS(4)
-#define MONITOR_IDLE_LOOKS 16
+/* Waking the monitor costs a caller a system call, so it stays up across the gap between frames:
+ * 64 ms, or two at 30 a second. */
+enum { MONITOR_IDLE_LOOKS = 32 };
 
 static bool take_rest(const lw_scatter *pool, struct lw_level *level, uint64_t call)
 {
@@ -28,17 +24,15 @@ static void share_rest(struct lw_slot *slot, struct lw_level *level, uint64_t ca
         return;
     struct lw_job job = *level->rest;
     unsigned members = slot->pool->members;
-    lw_pace_divide(&job, members, members, LW_PACE_UNKNOWN_NS);
+    lw_pace_divide(&job, members, members, INFINITY);
     job.head = 0; /* the caller is busy */
     lw_offer_loop(slot, level, &job);
     /* Release: pairs with await_monitor(). */
     lw_store(&level->request, LW_REST_OFFERED, LW_RELEASE);
 }
 
-/* Says whether any is being kept. */
-static bool look_at_loops(struct lw_slot *slot)
+static void look_at_loops(struct lw_slot *slot)
 {
-    bool any_is_kept = false;
     /* Acquire: pairs with begin_loop(), for a level that is new. */
     struct lw_level *innermost = lw_load(&slot->level, LW_ACQUIRE);
     for (struct lw_level *level = innermost; level; level = level->outer) {
@@ -46,10 +40,7 @@ static bool look_at_loops(struct lw_slot *slot)
         if (call >= LW_KEPT_FIRST_CALL && call == level->kept_before)
             share_rest(slot, level, call);
         level->kept_before = call;
-        any_is_kept |=
-            call >= LW_KEPT_FIRST_CALL && lw_load(&level->request, LW_RELAXED) != LW_REST_OFFERED;
     }
-    return any_is_kept;
 }
 
 /* Every loop is inside some guest's call. A guest takes its slot and later reads the state; we set
@@ -75,9 +66,8 @@ static void *monitor_loops(void *arg)
             continue;
         }
         uint64_t calls = 0;
-        bool any_is_kept = false;
         for (unsigned i = 0, count = lw_pool_slot_count(pool); i < count; i++) {
-            any_is_kept |= look_at_loops(pool->slots[i]);
+            look_at_loops(pool->slots[i]);
             calls += lw_load(&pool->slots[i]->kept_calls, LW_RELAXED);
         }
         lw_fetch_add(&monitor->looks, 1, LW_RELAXED);
@@ -88,8 +78,7 @@ static void *monitor_loops(void *arg)
             idle_looks = 0;
             sleep_unless_called(pool);
         } else {
-            uint64_t nap = any_is_kept ? MONITOR_BUSY_NAP_NS : MONITOR_IDLE_NAP_NS;
-            (void)lw_park(&monitor->state, state, lw_deadline(nap));
+            (void)lw_park(&monitor->state, state, lw_deadline(LW_MONITOR_NAP_NS));
         }
     }
     return NULL;

@@ -1,6 +1,6 @@
 /* Shares a loop that was kept on its caller, as too short to share, and has turned out long. The
  * caller cannot do that from inside a slow item, so a thread that runs no users' code looks at the
- * kept loops every millisecond or so. It sleeps for good once the pool has been idle for a while.
+ * kept loops every few milliseconds. It sleeps for good once the pool has been idle for a while.
  *
  * While the caller runs one piece, its level's `kept` holds the call's number and `rest` the job
  * that remains. To take the rest back, the caller clears `kept` and then reads `request`. To take
@@ -12,7 +12,13 @@
 #include "base/thread.h"
 
 #include <laneway/atomics.h>
+#include <laneway/clock.h>
 #include <laneway/scatter.h>
+
+/* Between looks. A call is shared if two in a row find it kept. At 1, 2 and 16 ms, the
+ * monitor uses 1.5%, 0.7% and 0.2% of a CPU, and a cheap loop's rare call of 80 ms takes 41, 43 and
+ * 53. */
+#define LW_MONITOR_NAP_NS LW_MS(2)
 
 /* Values of `kept`. Those from LW_KEPT_FIRST_CALL on are calls. */
 enum { LW_KEPT_NOTHING, LW_KEPT_FIRST_CALL };

@@ -2,20 +2,18 @@
  * no clock, and each slot has its own.
  *
  * A site is one function at one size, to a power of two. Its calls are of three kinds:
- *   heavy     worth waking the workers for, and always shared
+ *   heavy     longer than a wake-up, and always shared
  *   middling  shared only with workers that are awake, and only if trials show that to be faster
- *   light     shorter than any hand-off, and never shared
+ *   light     shorter than a hand-off, and never shared
  * History can be wrong, so loop.c and the monitor also watch every call that stays on its caller.
  */
 #ifndef LW_SCATTER_PACE_H
 #define LW_SCATTER_PACE_H
 
+#include "scatter/costs.h"
 #include "scatter/round.h"
 
-#define LW_PACE_LIGHT_NS 500.0f
-#define LW_PACE_HEAVY_NS 30000.0f
-/* What to expect of a call that there is no telling about. */
-#define LW_PACE_UNKNOWN_NS 1e6f
+#include <math.h>
 
 enum lw_way { LW_ALONE, LW_SHARED };
 
@@ -26,7 +24,7 @@ struct lw_site {
     float item_ns[2];      /* for each way, the least time for one item in its last few calls */
     float unhelped_ns;     /* run alone in quick succession, because the workers were asleep */
     uint32_t quiet_cycles; /* while calls come closer together than this, they need no timing */
-    uint32_t fine_calls;   /* to run in small pieces, since one was very long */
+    uint16_t fine_calls;   /* to run in small pieces, since one was heavy */
     uint16_t helpers;      /* in the last call that was timed */
     uint8_t piece_bits;    /* a kept call has at most this power of two of pieces, unless fine */
     uint16_t until_trial, trial_period; /* in calls */
@@ -41,7 +39,7 @@ enum {
     LW_PACE_SET_BITS = 7,
     LW_PACE_SET_SIZE = 4,
     /* Calls that make one measurement. The first after a change of way still find their data in the
-     * wrong cache. */
+     * wrong cache, and any may be interrupted. In steady loops, 1 to 10 are within 2%. */
     LW_PACE_SAMPLES = 5
 };
 
@@ -62,9 +60,16 @@ static inline struct lw_site *lw_pace_site(struct lw_pace *pace, uintptr_t funct
     return lw_likely(set->key == key) ? set : lw_pace_find(pace, set, key);
 }
 
-/* Should this call be shared from the start? idle_ns is the time since the last call at this level.
- */
-enum lw_way lw_pace_choose(struct lw_site *site, size_t count, bool workers_asleep, float idle_ns);
+/* Should this call be shared from the start? has_few_items: even one is more than a probe should
+ * be. in_a_burst: a worker that had helped with the last call would still be polling. */
+enum lw_way lw_pace_choose(struct lw_site *site, bool has_few_items, bool workers_asleep,
+                           bool in_a_burst);
+
+/* The longest that work may take and still bear out a history which says ns. */
+static inline float lw_pace_allowance(float ns)
+{
+    return 2 * (ns + LW_HAND_OFF_NS);
+}
 
 /* Records a call, or the end of one: count items in ns. way is how it began, and helpers is how
  * many other threads took part. */
@@ -86,7 +91,7 @@ static inline void lw_pace_doubt(struct lw_site *site)
     site->quiet_cycles = 0;
 }
 
-/* How long a shared call of this site is likely to take. */
+/* How long a shared call of this site is likely to take; INFINITY if there is no telling. */
 float lw_pace_expect(const struct lw_site *site);
 
 /* Sets the units and claims of a job that takes that many threads about ns, in a pool of members.

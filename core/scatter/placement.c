@@ -1,15 +1,11 @@
 #include "scatter/placement.h"
 #include "base/report.h"
+#include "scatter/costs.h"
 
 #include <laneway/team.h>
 
 #include <stdlib.h>
 #include <time.h>
-
-/* How long the guest polls for a worker before it asks whether that is running, and how many times
- * it asks. */
-#define STALL_PATIENCE_NS LW_US(20)
-#define STALL_LOOKS 8
 
 lw_status lw_placement_plan(struct lw_placement *placement, unsigned count, lw_pinning pin,
                             const struct lw_machine *machine, lw_error *error)
@@ -99,16 +95,17 @@ static uint64_t member_cpu_time(const struct lw_member *member)
 
 /* A pinned worker that another program has pushed off its CPU would keep the guest waiting for that
  * program's whole time slice. The guest has nothing to do, so the worker may finish on its CPU. */
-bool lw_placement_lend(struct lw_placement *placement, unsigned member, bool (*is_over)(void *arg),
-                       void *arg)
+bool lw_placement_lend(struct lw_placement *placement, unsigned member, uint64_t spin_ns,
+                       bool (*is_over)(void *arg), void *arg)
 {
-    if (lw_team_poll(STALL_PATIENCE_NS, is_over, arg))
+    /* Most waits end in the first poll, before any system call. */
+    if (lw_team_poll(LW_WAKE_UP_NS, is_over, arg))
         return false;
-    for (unsigned look = 0; look < STALL_LOOKS; look++) {
+    for (uint64_t polled = 0; polled < spin_ns; polled += LW_WAKE_UP_NS) {
         uint64_t before = member_cpu_time(&placement->members[member]);
-        if (lw_team_poll(STALL_PATIENCE_NS, is_over, arg))
+        if (lw_team_poll(LW_WAKE_UP_NS, is_over, arg))
             return false;
-        if (member_cpu_time(&placement->members[member]) - before < STALL_PATIENCE_NS / 4) {
+        if (member_cpu_time(&placement->members[member]) == before) {
             move_member(placement, member, placement->vacant);
             return true;
         }

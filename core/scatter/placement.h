@@ -49,10 +49,10 @@ void lw_placement_depart(struct lw_placement *placement, unsigned member);
 /* If it is on a worker's CPU, that worker takes place 0. */
 void lw_placement_make_way(struct lw_placement *placement);
 
-/* Polls is_over(arg) for a while. If that is in vain and the member seems to be off its CPU, moves
- * it to the guest's and returns true; lw_placement_send_home must follow. */
-bool lw_placement_lend(struct lw_placement *placement, unsigned member, bool (*is_over)(void *arg),
-                       void *arg);
+/* Polls is_over(arg) for about spin_ns. If meanwhile the member seems to be off its CPU, moves it
+ * to the guest's and returns true; lw_placement_send_home must follow. */
+bool lw_placement_lend(struct lw_placement *placement, unsigned member, uint64_t spin_ns,
+                       bool (*is_over)(void *arg), void *arg);
 void lw_placement_send_home(struct lw_placement *placement, unsigned member);
 
 #endif

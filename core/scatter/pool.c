@@ -11,7 +11,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A loop of 19 us that comes after gaps of 20 to 80 us takes 11 or 12. With 10 us, it takes 19. */
 #define SCATTER_SPIN_NS LW_US(100)
+
+/* A kept loop's probe is about this part of one thread's share. A cheap loop that turns to 1 ms
+ * takes 580 us, against 720 with 2, and 560 with 32. */
+enum { PROBES_IN_A_SHARE = 8 };
 
 /* Workers */
 
@@ -145,8 +150,7 @@ static lw_scatter *new_pool(const lw_scatter_options *options, unsigned usable)
         return NULL;
     pool->members = members;
     pool->generation = lw_load(&lw_scatter_generation, LW_RELAXED);
-    /* An eighth of one thread's share. */
-    pool->probe_bits = 3 + 31 - (unsigned)__builtin_clz(members);
+    pool->probe_bits = 31 - (unsigned)__builtin_clz(PROBES_IN_A_SHARE * members);
     pool->has_heavy_fence = members > 1 && lw_heavy_fence();
     pool->ns_per_cycle = (float)lw_ns_per_tick();
     /* With too few CPUs, polling takes one from a thread that has work. */

@@ -14,9 +14,6 @@
 
 #include <limits.h>
 
-/* Most waits are for the last claim of a short loop, which looking elsewhere would only delay. */
-#define WAIT_BEFORE_HELPING_NS LW_US(1)
-
 /* The first slot has most of the short loops, so on a wide pool it gets a look this often. */
 enum { SLOTS_BETWEEN_FIRSTS = 8 };
 
@@ -280,7 +277,8 @@ void lw_help_until_closed(struct lw_slot *slot)
 void lw_help_until_over(struct lw_slot *slot, const struct lw_join_wait *wait)
 {
     lw_scatter *pool = slot->pool;
-    if (lw_team_poll(pool->spin_ns ? WAIT_BEFORE_HELPING_NS : 0, wait->is_over, wait->arg))
+    /* Most waits are for the last claim of a short loop, which a search would only delay. */
+    if (lw_team_poll(pool->spin_ns ? LW_HAND_OFF_NS : 0, wait->is_over, wait->arg))
         return;
     const struct lw_stint *present = lw_load(&slot->stint, LW_RELAXED);
     struct work_search search = {.self = slot,
@@ -292,7 +290,8 @@ void lw_help_until_over(struct lw_slot *slot, const struct lw_join_wait *wait)
         if (lw_load(&slot->awaited, LW_RELAXED) != wait->call)
             lw_store(&slot->awaited, wait->call, LW_SEQ_CST);
         bool lent = pool->spin_ns && lw_pool_defers_to(pool, slot) &&
-                    lw_placement_lend(&pool->placement, wait->helper, search_is_over, &search);
+                    lw_placement_lend(&pool->placement, wait->helper, pool->spin_ns, search_is_over,
+                                      &search);
         lw_team_join(&slot->waiter, lent ? 0 : pool->spin_ns, search_is_over, &search);
         if (lent)
             lw_placement_send_home(&pool->placement, wait->helper);

@@ -9,23 +9,18 @@ enum {
     ASLEEP = 1,
     /* The recruiter has work of its own, so it wakes only this many, and they wake the rest. Two,
      * in case one has to wait for its CPU. */
-    RELAYS = 2,
-    POLLS_FOR_EACH_CLOCK_READING = 16
+    RELAYS = 2
 };
 
 bool lw_team_poll(uint64_t spin_ns, bool (*is_open)(void *arg), void *arg)
 {
-    uint64_t start = 0;
-    for (unsigned polls = 1; !is_open(arg); polls++) {
+    for (uint64_t start = 0; !is_open(arg); lw_pause()) {
         if (spin_ns == 0)
             return false;
-        if (polls % POLLS_FOR_EACH_CLOCK_READING == 0) {
-            uint64_t now = lw_now();
-            start = start ? start : now;
-            if (now - start >= spin_ns)
-                return false;
-        }
-        lw_pause();
+        uint64_t now = lw_now();
+        start = start ? start : now;
+        if (now - start >= spin_ns)
+            return false;
     }
     return true;
 }

@@ -19,6 +19,7 @@ static struct {
     size_t first_costly; /* items before it are free */
     size_t offered;      /* items; 0 while the caller is alone */
     uint64_t offered_ns;
+    size_t longest_piece; /* of those that the caller ran alone */
     counter helped;
 } call;
 
@@ -68,6 +69,7 @@ static void work(size_t from, size_t to, void *arg)
         count_up(&call.helped);
     } else if (call.offered == 0) {
         now += cost(from, to);
+        call.longest_piece = to - from > call.longest_piece ? to - from : call.longest_piece;
     } else if (call.offered_ns > 0) {
         now += call.offered_ns;
         call.offered_ns = 0;
@@ -84,7 +86,7 @@ static void other_work(size_t from, size_t to, void *arg)
 static size_t run_with(lw_range_fn fn, size_t count, uint64_t item_ns)
 {
     call.item_ns = item_ns;
-    call.offered = 0;
+    call.offered = call.longest_piece = 0;
     lw_store(&call.helped, 0, LW_RELAXED);
     assert_ok(lw_scatter_for(pool, 0, count, fn, NULL, NULL));
     return call.offered;
@@ -103,15 +105,20 @@ static unsigned shared_among(unsigned calls, size_t count, uint64_t item_ns)
     return shared;
 }
 
-static void begin(uint64_t spin_ns)
+static void begin_with(unsigned threads, uint64_t spin_ns)
 {
     lw_scatter_close(pool);
     pool = lw_scatter_open(
-        &(lw_scatter_options){.threads = 2, .pin = LW_PINNING_OFF, .spin_ns = spin_ns}, NULL);
+        &(lw_scatter_options){.threads = threads, .pin = LW_PINNING_OFF, .spin_ns = spin_ns}, NULL);
     assert_non_null(pool);
     is_caller = true;
     hand_off_ns = 500;
     call.first_costly = 0;
+}
+
+static void begin(uint64_t spin_ns)
+{
+    begin_with(2, spin_ns);
 }
 
 static void end(void)
@@ -138,6 +145,17 @@ TEST(two_trivial_items_are_shared_only_once)
 {
     begin(LW_FOREVER);
     assert_int_equal(shared_among(5000, 2, 1), 1);
+    end();
+}
+
+TEST(a_first_call_is_shared_unseen_with_up_to_eight_items_for_each_thread)
+{
+    for (unsigned threads = 2; threads <= 8; threads *= 2) {
+        size_t few = (size_t)8 * threads;
+        begin_with(threads, 1);
+        assert_int_equal(run(few, 1), few);
+        assert_int_equal(run_with(other_work, few + 1, 1), 0);
+    }
     end();
 }
 
@@ -199,6 +217,19 @@ TEST(a_loop_that_turns_cheap_for_good_returns_to_the_caller)
     end();
 }
 
+TEST(a_long_call_is_followed_by_many_in_pieces_as_small_as_the_probe)
+{
+    begin(1);
+    assert_int_equal(shared_among(100, 256, 1), 0);
+    assert_int_equal(call.longest_piece, 64);
+    assert_true(run(256, LW_US(600)) > 0); /* 80 ms */
+    (void)shared_among(30000, 256, 1);
+    assert_int_equal(call.longest_piece, 16);
+    (void)shared_among(10000, 256, 1);
+    assert_int_equal(call.longest_piece, 64);
+    end();
+}
+
 TEST(a_jump_of_the_clock_in_either_direction_is_forgotten)
 {
     for (int back = 0; back < 2; back++) {
@@ -250,6 +281,19 @@ TEST(a_middling_loop_wakes_the_workers_for_a_burst_but_not_for_one_call)
         assert_int_equal(run(4000, 1), 0);
     }
     assert_true(shared_among(40, 4000, 1) > 0);
+    end();
+}
+
+TEST(calls_are_a_burst_if_a_worker_would_poll_from_one_to_the_next)
+{
+    begin(LW_US(100));
+    EVENTUALLY(lw_team_asleep(&pool->idle));
+    unsigned shared = 0;
+    for (int i = 0; i < 40; i++) {
+        now += LW_US(90);
+        shared += run(4000, 1) > 0;
+    }
+    assert_true(shared > 0);
     end();
 }
 

@@ -157,7 +157,7 @@ TEST(a_worker_that_is_not_running_is_lent_the_callers_cpu_and_then_sent_home)
 {
     lw_topology *topology = this_machine();
     lw_scatter *pool = lw_scatter_open(
-        &(lw_scatter_options){.threads = 2, .pin = LW_PINNING_ON, .spin_ns = LW_US(1)}, NULL);
+        &(lw_scatter_options){.threads = 2, .pin = LW_PINNING_ON, .spin_ns = LW_MS(10)}, NULL);
     struct laggard laggard = {.thread = pool->placement.members[1].thread,
                               .callers_cpu = mask_of_place(topology, 0)};
     pthread_t opener = start_thread(open_gate_once_moved, &laggard);

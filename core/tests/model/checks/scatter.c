@@ -348,7 +348,7 @@ CHECK(scatter_finds_the_work_of_a_second_caller_whose_slot_is_new)
     lw_scatter_close(pool);
 }
 
-enum { KEPT_ITEMS = 20 }; /* too many to be shared unseen */
+enum { KEPT_ITEMS = 33 }; /* too many to be shared unseen */
 
 struct kept {
     size_t slow;
@@ -364,7 +364,7 @@ static void run_kept(size_t from, size_t to, void *arg)
         if (i == kept->slow && kept->waits_for_the_rest)
             wait_for(&kept->done, KEPT_ITEMS - 1);
         else if (i == kept->slow)
-            lw_spin(LW_MS(1 + model_choose(6)));
+            lw_spin(LW_MONITOR_NAP_NS / 2 * (1 + model_choose(6)));
         EXPECT(kept->items[i]++ == 0);
         count_up(&kept->done);
     }
@@ -390,7 +390,7 @@ static void run_kept_inside(size_t from, size_t to, void *depth)
     (void)to;
     if (from > 0)
         return;
-    lw_spin(LW_MS(1));
+    lw_spin(LW_MONITOR_NAP_NS);
     if (--*(unsigned *)depth > 0)
         EXPECT(lw_scatter_for(pool, 0, KEPT_ITEMS, run_kept_inside, depth, NULL) == LW_OK);
 }
