@@ -149,7 +149,8 @@ static lw_status spawn_in_inbox(lw_group *group, struct lw_member member)
     bool has_cell = lw_deque_reserve(&group->inbox);
     if (has_cell) {
         lw_item_offer(lw_group_task(group)->lane, member.tag);
-        member.tag |= lw_item_stamp(lw_load(&group->inbox.end, LW_RELAXED));
+        if (lw_item_is_timed(&group->sampler, lw_load(&group->inbox.end, LW_RELAXED)))
+            member.tag |= lw_item_stamp(&group->sampler);
         (void)lw_deque_push(&group->inbox, &member);
         lw_deque_announce(&group->inbox);
     }
@@ -174,7 +175,8 @@ lw_status lw_group_spawn(lw_group *group, struct lw_member member)
     if (member.tag) {
         lw_item_offer(own->task.lane, true);
     } else {
-        member.tag = lw_item_stamp(lw_items_offered_here(own->worker));
+        if (lw_next_item_is_timed(own->worker))
+            member.tag = lw_item_stamp(&lw_meter_of(own->worker)->sampler);
         lw_item_offer_here(own->worker);
     }
     return push_own(own, &member);
@@ -185,8 +187,7 @@ lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn f
     struct lw_runner *own = own_runner(group);
     if (lw_unlikely(!own || !run || lw_domain_phase(own->domain) != LW_PHASE_RUNNING ||
                     lw_member_needs_attending(group, own->domain) ||
-                    lw_item_is_timed(lw_items_offered_here(own->worker)) ||
-                    !lw_deque_has_cell(&own->deque)))
+                    lw_next_item_is_timed(own->worker) || !lw_deque_has_cell(&own->deque)))
         return lw_group_post_slowly(group, run, arg, free_arg);
     lw_item_offer_here(own->worker);
     return push_own(own, &(struct lw_member){run, arg, free_arg, 0});

@@ -49,7 +49,8 @@ struct lw_group {
     struct lw_dlist added;     /* until they have stopped */
     struct lw_node *to_cancel; /* the first of those that withdraw_group() has yet to reach */
     struct lw_deque inbox;     /* for members that no runner is running; pushed under the latch */
-    struct lw_runner first_runner; /* so that one can always be had */
+    struct lw_item_sampler sampler; /* the inbox's */
+    struct lw_runner first_runner;  /* so that one can always be had */
 };
 
 static inline struct lw_task *lw_group_task(lw_group *group)

@@ -19,20 +19,33 @@ void lw_item_count_parked(lw_lane *root, int change)
     lw_fetch_add(&root->counts.other_items, (uint64_t)change, LW_RELAXED);
 }
 
-static unsigned doublings_of_item(uint64_t number)
+/* So a burst of 1,000 posts gives some 250 samples, and one of 64 is timed in full. Going on
+ * to one in 256 takes 6% off the time of an empty member, against one in 64. */
+enum { SAMPLES_A_DOUBLING = 64 };
+
+/* Returns the doublings of the item that has just been chosen. */
+static unsigned take_sample(struct lw_item_sampler *sampler, uint64_t now)
 {
-    return number < LW_ITEM_SAMPLING ? 0 : LW_ITEM_DOUBLINGS;
+    unsigned haste = sampler->haste, doublings = haste / SAMPLES_A_DOUBLING;
+    uint64_t periods = (now - sampler->last) / LW_PROFILE_PERIOD;
+    haste += !periods && doublings < LW_MOST_DOUBLINGS;
+    for (; periods > 1 && haste; periods /= 2)
+        haste -= haste < SAMPLES_A_DOUBLING ? haste : SAMPLES_A_DOUBLING;
+    *sampler = (struct lw_item_sampler){~(UINT32_MAX >> haste / SAMPLES_A_DOUBLING), haste, now};
+    return doublings;
 }
 
-uint64_t lw_item_stamp(uint64_t number)
+uint64_t lw_item_stamp(struct lw_item_sampler *sampler)
 {
-    return lw_item_is_timed(number) ? lw_stamp(lw_ticks(), doublings_of_item(number)) : 0;
+    uint64_t now = lw_ticks();
+    return lw_stamp(now, take_sample(sampler, now));
 }
 
-void lw_item_begin_timing(lw_worker *worker, uint64_t number)
+void lw_item_begin_timing(lw_worker *worker)
 {
-    worker->meter.item_weight = UINT64_C(1) << doublings_of_item(number);
     lw_timing_begin(worker, true);
+    uint64_t now = lw_load(&worker->started, LW_RELAXED);
+    worker->meter.item_weight = UINT64_C(1) << take_sample(&worker->meter.sampler, now);
 }
 
 void lw_item_begin_stamped(lw_worker *worker, uint64_t stamp)

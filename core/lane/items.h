@@ -7,8 +7,13 @@
 
 #include "lane/worker.h"
 
-/* One in this many items is timed, once as many have been. */
-enum { LW_ITEM_DOUBLINGS = 6, LW_ITEM_SAMPLING = 1 << LW_ITEM_DOUBLINGS };
+/* Chooses which of one thread's items to time: about one in each few microseconds, as a lane does
+ * with its tasks. Zeroed memory chooses every one. */
+struct lw_item_sampler {
+    uint32_t least_hash; /* of an item that is timed */
+    uint32_t haste;      /* samples that have come too soon */
+    uint64_t last;       /* lw_ticks */
+};
 
 /* In meter.function, and in no function's address: the worker is between tasks. */
 #define LW_HAS_RETURNED (~(UINTPTR_MAX >> 1))
@@ -18,7 +23,8 @@ struct lw_meter {
     LW_ATOMIC(uint64_t) items_offered, completed; /* first work only */
     LW_ATOMIC(uint64_t) items_begun;
     LW_ATOMIC(uintptr_t) function;
-    lw_context *context;  /* the one that is shown; only the worker reads this */
+    lw_context *context; /* the one that is shown; only the worker reads this */
+    struct lw_item_sampler sampler;
     uint64_t item_weight; /* of the one that is being timed */
 };
 
@@ -40,11 +46,6 @@ static inline void lw_item_offer_here(lw_worker *worker)
     lw_count_alone(&lw_meter_of(worker)->items_offered, 1);
 }
 
-static inline uint64_t lw_items_offered_here(lw_worker *worker)
-{
-    return lw_load(&lw_meter_of(worker)->items_offered, LW_RELAXED);
-}
-
 /* For any other. */
 void lw_item_offer(lw_lane *lane, bool late);
 void lw_item_drop(lw_lane *lane, bool late);
@@ -57,18 +58,24 @@ static inline void lw_worker_show_function(lw_worker *worker, union lw_function 
     lw_store(&lw_meter_of(worker)->function, (uintptr_t)fn.run, LW_RELAXED);
 }
 
-/* Of the item that has that number in any series. As in sampler.h, so that it falls in step with no
- * pipeline's stages. */
-static inline bool lw_item_is_timed(uint64_t number)
+/* Of the item that has that number. As in sampler.h, so that it falls in step with no pipeline's
+ * stages. */
+static inline bool lw_item_is_timed(const struct lw_item_sampler *sampler, uint64_t number)
 {
-    return number < LW_ITEM_SAMPLING ||
-           (uint32_t)number * UINT32_C(0x9E3779B9) <= UINT32_MAX / LW_ITEM_SAMPLING;
+    return (uint32_t)number * UINT32_C(0x9E3779B9) >= sampler->least_hash;
 }
 
-/* For one that is offered now; 0 unless it is timed. It leaves LW_TASK_GENERATION clear. */
-uint64_t lw_item_stamp(uint64_t number);
-/* For one that has begun without waiting, and is timed. */
-void lw_item_begin_timing(lw_worker *worker, uint64_t number);
+/* Of the next that is to be offered to the worker's own lane. */
+static inline bool lw_next_item_is_timed(lw_worker *worker)
+{
+    struct lw_meter *meter = lw_meter_of(worker);
+    return lw_item_is_timed(&meter->sampler, lw_load(&meter->items_offered, LW_RELAXED));
+}
+
+/* For one that is timed, and offered now. It leaves LW_TASK_GENERATION clear. */
+uint64_t lw_item_stamp(struct lw_item_sampler *sampler);
+/* For one that is timed, and has begun without waiting. */
+void lw_item_begin_timing(lw_worker *worker);
 void lw_item_begin_stamped(lw_worker *worker, uint64_t stamp);
 /* The lane times a task that is no guest. This ends that early, so that items may follow. */
 void lw_worker_end_timing(lw_worker *worker);

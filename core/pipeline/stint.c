@@ -165,13 +165,13 @@ static inline void begin_further_step(struct stint *stint, struct pipeline *pipe
         lw_worker_show_function(worker, step->fn);
         return;
     }
-    uint64_t number = lw_items_offered_here(worker);
+    bool is_timed = lw_next_item_is_timed(worker);
     lw_item_offer_here(worker);
     lw_item_begin(worker, step->fn, 0);
     stint->is_counting = true;
-    stint->is_timed = lw_item_is_timed(number);
-    if (lw_unlikely(stint->is_timed))
-        lw_item_begin_timing(worker, number);
+    stint->is_timed = is_timed;
+    if (lw_unlikely(is_timed))
+        lw_item_begin_timing(worker);
 }
 
 static inline void end_step(struct stint *stint, int error)

@@ -72,6 +72,37 @@ TEST(the_wait_times_cover_what_members_post)
     close_runtime(rig.runtime, LW_OK);
 }
 
+static lw_result pass_time_and_post(void *left)
+{
+    advance_clock(LW_MS(1));
+    return (lw_result){.error = left ? lw_group_post(tree.group, pass_time_and_post,
+                                                     as_pointer(as_number(left) - 1), NULL)
+                                     : LW_OK};
+}
+
+TEST(each_long_member_is_timed)
+{
+    struct rig rig = open_rig(1, 2, LW_REJECT);
+    plant_tree(rig.lane, 0);
+    assert_ok(lw_group_post(tree.group, pass_time_and_post, as_pointer(299), NULL));
+    assert_ok(finish(lw_group_close(tree.group)));
+    lw_lane_metrics metrics = metrics_of(rig.lane);
+    assert_int_equal(metrics.run.count, 300);
+    assert_int_equal(metrics.wait.count, 300);
+    close_runtime(rig.runtime, LW_OK);
+}
+
+TEST(a_sample_of_brief_members_stands_for_them_all)
+{
+    enum { HEIGHT = 15, MEMBERS = (2 << HEIGHT) - 1 };
+    struct rig rig = open_rig(1, 2, LW_REJECT);
+    assert_ok(finish(grow_binary_tree(rig.lane, HEIGHT)));
+    lw_lane_metrics metrics = metrics_of(rig.lane);
+    assert_in_range(metrics.run.count, MEMBERS / 2, MEMBERS * 3 / 2);
+    assert_int_equal(metrics.wait.count, metrics.run.count);
+    close_runtime(rig.runtime, LW_OK);
+}
+
 /* So many posts lose their fences, and the other worker is held until they have. */
 static lw_result post_many_and_wait(void *gate)
 {
