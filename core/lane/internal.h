@@ -96,6 +96,10 @@ void lw_strands_put_down(lw_lane *strand);
 
 /* turn.c */
 
+/* How long a strand, a group or a pipeline goes on before it looks again at its share of a worker.
+ * With none, messages to ten busy strands take 2.8 times as long; 50 us gains nothing. */
+#define LW_QUANTUM_NS LW_US(20)
+
 struct lw_turn {
     lw_lane *strand;
     int level;

@@ -29,12 +29,13 @@
 enum {
     WHOLE = 1 << 16, /* of a job's time; haste is the part that it must have left */
     MOST_HASTE = WHOLE - WHOLE / 256, /* a pipeline may stand in the queue many times */
-    HASTE_FOR_WASTE = 4,              /* waste takes one part in this many from the allowed wait */
-    STARTS_FOR_A_WASTE = 1024,        /* so many starts give that back */
-    LULLS_FOR_A_WASTE = 4,            /* as do so many that find no backlog */
-    FAR_MORE = 8,
-    DOUBTFUL_FOR_A_TRY = 16,
-    ESTIMATE_INERTIA = 8
+    /* An observation moves a figure by one part in this many. At 2x and 10x overload, 2 and 16 give
+     * the same successes to within the noise. */
+    INERTIA = 4,
+    /* So many starts undo one waste. With 64, a fifth of the successes at 10x overload are lost. */
+    STARTS_FOR_A_WASTE = 1024,
+    FAR_MORE = 8,           /* times what the wasted jobs were given */
+    DOUBTFUL_FOR_A_TRY = 16 /* as the manual promises */
 };
 
 static unsigned estimate_slot(uintptr_t function)
@@ -56,8 +57,8 @@ void lw_lane_note_run_time(lw_lane *lane, uintptr_t function, uint64_t ns)
     struct lw_shedder *shedder = &lane->shedder;
     uint64_t least = least_run_time(shedder, function);
     unsigned slot = estimate_slot(function);
-    lw_store(&shedder->estimates[slot].least_ns,
-             ns < least ? ns : least + (ns - least) / ESTIMATE_INERTIA, LW_RELAXED);
+    lw_store(&shedder->estimates[slot].least_ns, ns < least ? ns : least + (ns - least) / INERTIA,
+             LW_RELAXED);
     lw_store(&shedder->estimates[slot].function, function, LW_RELAXED);
 }
 
@@ -76,7 +77,7 @@ static void note_time_of_wasted_job(struct lw_shedder *shedder)
     uint64_t shortest = lw_load(&shedder->shortest_ns, LW_RELAXED);
     uint64_t before =
         lw_load(&shedder->haste, LW_RELAXED) ? lw_load(&shedder->wasted_ns, LW_RELAXED) : 0;
-    before -= before / HASTE_FOR_WASTE;
+    before -= before / INERTIA;
     lw_store(&shedder->wasted_ns, shortest > before ? shortest : before, LW_RELAXED);
 }
 
@@ -84,7 +85,7 @@ static void add_haste(struct lw_shedder *shedder)
 {
     note_time_of_wasted_job(shedder);
     uint32_t haste = lw_load(&shedder->haste, LW_RELAXED);
-    haste += (WHOLE - haste) / HASTE_FOR_WASTE;
+    haste += (WHOLE - haste) / INERTIA;
     lw_store(&shedder->haste, haste < MOST_HASTE ? haste : MOST_HASTE, LW_RELAXED);
 }
 
@@ -126,7 +127,7 @@ static uint64_t ns_waited(lw_worker *worker, struct lw_task *task)
 static void ease_haste(struct lw_shedder *shedder, unsigned times_for_a_waste)
 {
     uint32_t haste = lw_load(&shedder->haste, LW_RELAXED);
-    uint32_t easing = (WHOLE - haste) / (HASTE_FOR_WASTE * times_for_a_waste) + 1;
+    uint32_t easing = (WHOLE - haste) / (INERTIA * times_for_a_waste) + 1;
     if (haste)
         lw_store(&shedder->haste, haste > easing ? haste - easing : 0, LW_RELAXED);
 }
@@ -177,7 +178,7 @@ static enum shedding judge(lw_worker *worker, struct lw_task *task, uint64_t now
     lw_store(&shedder->last_look, now, LW_RELAXED);
     if (!has_backlog) {
         note_start(shedder, waited + left, now);
-        ease_haste(shedder, LULLS_FOR_A_WASTE);
+        ease_haste(shedder, INERTIA);
         return KEPT;
     }
     if (!left)

@@ -8,10 +8,9 @@
 #include "lane/slice.h"
 #include "lane/internal.h"
 
+/* Limits that the manual promises, on how long work of the same priority is kept waiting. */
 #define LONGEST_TURN_NS LW_MS(10)
 #define HEAD_START_FOR_A_RIVAL_NS LW_US(250)
-/* How often a head start is charged, so that all the workers which draw on it see it run out. */
-#define INSTALMENT_NS LW_US(50)
 
 static uint64_t least(uint64_t a, uint64_t b)
 {
@@ -67,7 +66,7 @@ static void begin_slice(struct lw_slice *slice, lw_worker *worker, bool is_first
         began + (is_first ? least(worker->last_run, ticks_in(worker, LONGEST_TURN_NS)) : 0);
 }
 
-/* Returns what is left. */
+/* Once a quantum, so that all the workers which draw on it see it run out. Returns what is left. */
 static uint64_t charge(struct lw_slice *slice, struct lw_head_start *head_start, uint64_t now)
 {
     uint64_t ran = now - least(now, slice->charged_until);
@@ -83,7 +82,7 @@ bool lw_slice_has_time(struct lw_slice *slice, struct lw_head_start *head_start,
     if (!slice->ends)
         begin_slice(slice, worker, is_first, now);
     if (now >= slice->ends)
-        slice->ends = now + least(charge(slice, head_start, now), ticks_in(worker, INSTALMENT_NS));
+        slice->ends = now + least(charge(slice, head_start, now), ticks_in(worker, LW_QUANTUM_NS));
     return now < slice->ends;
 }
 
@@ -94,7 +93,7 @@ void lw_slice_resume(struct lw_slice *slice, lw_worker *worker)
     if (!worker)
         return;
     uint64_t now = lw_ticks();
-    slice->charged_until = now - least(now - slice->charged_until, ticks_in(worker, INSTALMENT_NS));
+    slice->charged_until = now - least(now - slice->charged_until, ticks_in(worker, LW_QUANTUM_NS));
 }
 
 void lw_slice_pause(struct lw_slice *slice, struct lw_head_start *head_start)

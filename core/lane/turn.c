@@ -6,8 +6,7 @@
  * collects these debts first, so capacity stays exact. */
 #include "lane/internal.h"
 
-#define TURN_NS LW_US(20)
-
+/* Paying for each at once makes messages to ten busy strands take 1.7 times as long. */
 enum { MOST_OWED = 32 };
 
 static void collect_from(lw_worker *worker, struct lw_worklist *list)
@@ -63,7 +62,7 @@ static bool may_go_on(lw_worker *worker, struct lw_turn *turn)
         return false;
     double ns_per_cycle = lw_worker_ns_per_cycle(worker);
     uint64_t now = lw_ticks();
-    if ((double)(now - turn->began) * ns_per_cycle < (double)TURN_NS)
+    if ((double)(now - turn->began) * ns_per_cycle < (double)LW_QUANTUM_NS)
         return true;
     turn->began = now;
     return lw_worker_rivals(worker, turn->level, 0) == LW_NO_RIVALS;

@@ -3,7 +3,9 @@
 #include "lane/lane.h"
 #include "pipeline/state.h"
 
-enum { FIRST_LOOK_NS = 3 * LW_BRIEF_TASK_NS, LONGEST_LOOK_NS = 16 * FIRST_LOOK_NS };
+/* How long a scout watches the pace at a time. With 4 us, empty items would take 3% less, and those
+ * with stages of 100 ns 6% more. */
+enum { LOOK_NS = 3 * LW_BRIEF_TASK_NS };
 
 /* Hold the latch. NULL if the window is full. */
 static struct slot *take_free_slot(struct pipeline *pipeline)
@@ -133,13 +135,11 @@ void lw_scout_stand_by(struct slot *scout, lw_worker *worker)
     /* Watching is no part of the source's time. */
     lw_worker_end_timing(worker);
     lw_worker_show_function(worker, (union lw_function){0});
-    for (uint64_t ns = FIRST_LOOK_NS;
-         lw_worker_rivals(worker, scout->task.level, 0) == LW_NO_RIVALS;
-         ns += ns < LONGEST_LOOK_NS ? ns : 0) {
-        lw_spin(ns);
+    while (lw_worker_rivals(worker, scout->task.level, 0) == LW_NO_RIVALS) {
+        lw_spin(LOOK_NS);
         uint64_t before = seen;
         seen = lw_load(&pipeline->pulled, LW_RELAXED);
-        if ((seen - before) * LW_BRIEF_TASK_NS < ns)
+        if ((seen - before) * LW_BRIEF_TASK_NS < LOOK_NS)
             break;
     }
     lw_worker_show_function(worker, scout->task.fn);
