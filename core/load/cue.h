@@ -12,7 +12,8 @@
 struct lw_cue {
     alignas(64) uint64_t stamp; /* in ticks: its wait counts from here */
     uint64_t cpu_ns, run_ns, tag;
-    uint64_t started, done_ns; /* in ticks, and the CPU time that it has used; at first 0 */
+    uint64_t started;        /* in ticks; at first 0 */
+    uint64_t started_cpu_ns; /* its thread's CPU time then, if it is long enough to meter */
     uint64_t number;
     struct lw_cue *next; /* while it is spare */
 };

@@ -121,10 +121,9 @@ void lw_sleep_about(uint64_t ns, struct lw_sleeper *sleeper, LW_ATOMIC(uint32_t)
 }
 
 /* By the thread's own clock, or tasks that share a CPU would all advance at its full speed. */
-static void use_cpu(uint64_t ns, double ticks_per_ns)
+static void use_cpu_until(uint64_t enough, double ticks_per_ns)
 {
-    uint64_t used = lw_thread_cpu_ns();
-    for (uint64_t enough = used + ns; used < enough; used = lw_thread_cpu_ns())
+    for (uint64_t used; (used = lw_thread_cpu_ns()) < enough;)
         spin((double)(enough - used) * ticks_per_ns);
 }
 
@@ -156,13 +155,14 @@ void lw_work_on_cue(struct lw_cue *cue, uint64_t until_ns, double ticks_per_ns,
         /* Going to sleep and waking up are part of the CPU time that the task is to use. */
         if (cue->run_ns >= cue->cpu_ns + SHORTEST_SLEEP_NS)
             cue->cpu_ns -= lesser(cue->cpu_ns, (uint64_t)sleeper->cpu_ns);
+        if (cue->cpu_ns >= SHORTEST_METERED_NS)
+            cue->started_cpu_ns = lw_thread_cpu_ns();
     }
     uint64_t cpu_ns = lesser(cue->cpu_ns, until_ns);
-    if (cpu_ns >= cue->done_ns + SHORTEST_METERED_NS)
-        use_cpu(cpu_ns - cue->done_ns, ticks_per_ns);
+    if (cpu_ns >= SHORTEST_METERED_NS)
+        use_cpu_until(cue->started_cpu_ns + cpu_ns, ticks_per_ns);
     else
         spin_until(cue->started + (uint64_t)((double)cpu_ns * ticks_per_ns));
-    cue->done_ns = cpu_ns > cue->done_ns ? cpu_ns : cue->done_ns;
     rest_until(cue->started + (uint64_t)((double)lesser(cue->run_ns, until_ns) * ticks_per_ns),
                ticks_per_ns, sleeper);
 }

@@ -32,6 +32,7 @@ struct act {
     lw_later *later;   /* its own, if it has followers and is no member */
     lw_promise *pause; /* until the next follower is due */
     uint64_t ended;
+    struct recorded_task next; /* that follower, from the task's start */
 };
 
 static struct act *hold(struct act *act)
@@ -82,19 +83,22 @@ static struct act *new_act(const struct recorded_task *task, const struct act *s
 
 static lw_status enter(struct act *act, const struct recorded_task *task, const struct act *source);
 
-static bool read_follower(const struct act *act, struct recorded_task *task)
+static void read_follower(struct act *act, uint64_t place)
 {
-    return act->follower && spool_read(&scene.recording->tasks, act->follower - 1, task, 1);
+    act->follower =
+        place && spool_read(&scene.recording->tasks, place - 1, &act->next, 1) ? place : 0;
 }
 
-static void offer_follower(struct act *source, const struct recorded_task *task)
+static void offer_follower(struct act *source)
 {
+    const struct recorded_task *task = &source->next;
     struct act *act = new_act(task, source);
     lw_load_step step = step_of(task);
     act->ticket = lw_load_follower(source->ticket, &step);
-    source->follower = act->ticket ? task->next_follower : 0;
+    uint64_t after = act->ticket ? task->next_follower : 0;
     if (!act->ticket || enter(act, task, source) != LW_OK)
         let_go(act);
+    read_follower(source, after);
 }
 
 static void end_pause(lw_result timeout, void *arg);
@@ -102,16 +106,15 @@ static void end_pause(lw_result timeout, void *arg);
 /* Those that came by way of another lane keep the time that they spent there. */
 static void offer_what_follows_the_end(struct act *act)
 {
-    struct recorded_task task;
-    while (read_follower(act, &task)) {
-        uint64_t due = act->ended + (task.follows_end ? task.lag_ns : 0);
+    while (act->follower) {
+        uint64_t due = act->ended + (act->next.follows_end ? act->next.lag_ns : 0);
         if (due > lw_deadline(SHORTEST_LAG_NS)) {
             act->group = NULL;
             lw_finally(lw_timeout_at(lw_promise_new(scene.runtime, &act->pause), due), NULL,
                        end_pause, hold(act), let_go);
             return;
         }
-        offer_follower(act, &task);
+        offer_follower(act);
     }
 }
 
@@ -136,10 +139,12 @@ static void note_end(void *unused, void *arg)
 static lw_result serve(void *arg)
 {
     struct act *act = arg;
-    struct recorded_task task;
-    while (read_follower(act, &task) && !task.follows_end) {
-        lw_load_advance(act->ticket, task.lag_ns);
-        offer_follower(act, &task);
+    /* So that the reading is part of its run, and not of its wait or the next task's. */
+    lw_load_advance(act->ticket, 0);
+    read_follower(act, act->follower);
+    while (act->follower && !act->next.follows_end) {
+        lw_load_advance(act->ticket, act->next.lag_ns);
+        offer_follower(act);
     }
     lw_load_task(act->ticket);
     if (act->group && act->follower)

@@ -113,7 +113,8 @@ LW_API void lw_load_excuse(void *ticket, uint64_t ns);
  * is over, for a bad step, or in any other load; and without memory, which fails the load.
  *
  * lw_load_advance does the task's work up to ns from its start, on the thread that is to call
- * lw_load_task for the rest. */
+ * lw_load_task for the rest. The first call is that start, and what the thread does between calls
+ * counts as part of the work. */
 LW_API void *lw_load_follower(void *source, const lw_load_step *step);
 LW_API void lw_load_advance(void *ticket, uint64_t ns);
 

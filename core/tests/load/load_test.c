@@ -1,4 +1,5 @@
 /* The load driver, on targets whose every move is known, and on real lanes. */
+#include "base/thread.h"
 #include "support.h"
 
 #include <laneway/load.h>
@@ -436,4 +437,29 @@ TEST(followers_are_counted_and_wait_from_when_they_are_made_but_for_what_is_excu
     assert_int_equal(result.levels[0].offered, 5);
     assert_int_equal(result.levels[LW_LOW - LW_IDLE].completed, 5);
     assert_in_range(result.levels[LW_LOW - LW_IDLE].wait.p50_ns, LW_SECONDS(28), LW_SECONDS(55));
+}
+
+/* As a task does that posts its followers. */
+static lw_status compute_between_calls(void *used, lw_priority priority, void *ticket)
+{
+    (void)priority;
+    uint64_t began = lw_thread_cpu_ns();
+    lw_load_advance(ticket, 0);
+    while (lw_thread_cpu_ns() - began < LW_MS(100))
+        continue;
+    uint64_t resumed = lw_thread_cpu_ns();
+    run_and_release(ticket);
+    *(uint64_t *)used = lw_thread_cpu_ns() - resumed;
+    return LW_OK;
+}
+
+TEST(what_a_thread_does_after_an_advance_is_part_of_the_tasks_work)
+{
+    struct script script = {1, 0, {.cpu_ns = LW_MS(100), .run_ns = LW_MS(100)}};
+    uint64_t used = LW_FOREVER;
+    lw_load_result result;
+    assert_ok(lw_load_run(&(lw_load_plan){.script = read_script, .script_arg = &script},
+                          &(lw_load_target){&used, compute_between_calls, .may_discard = true},
+                          &result, &error));
+    assert_true(used < LW_MS(90));
 }
