@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { BURST = 4000, BURSTS = 41, PAUSES = 100, FLOOD = 4000000 };
+enum { BURST = 4000, WARM_UP_BURSTS = 5, BURSTS = 41, PAUSES = 100, FLOOD = 4000000 };
 
 enum way { MAIN_POST, WORKER_POST, WORKER_SUBMIT, STRAND_POST, AFTER_A_PAUSE, WAYS };
 enum extra { NOTHING, CONTEXT, HOOKS, TRACE, CONTEXT_AND_TRACE, EXTRAS };
@@ -68,6 +68,11 @@ static uint64_t time_one_after_a_pause(lw_runtime *runtime, lw_lane *lane)
     return spent / PAUSES;
 }
 
+static void let_the_writer_catch_up(void)
+{
+    (void)nanosleep(&(struct timespec){.tv_nsec = 8000000}, NULL);
+}
+
 static int compare_times(const void *left, const void *right)
 {
     return (*(const uint64_t *)left > *(const uint64_t *)right) -
@@ -89,11 +94,16 @@ static uint64_t median_ns(enum way way, enum extra extra, FILE *sink)
     require(extra < TRACE || lw_trace_start(runtime, sink) == LW_OK);
     if (extra == CONTEXT || extra == CONTEXT_AND_TRACE)
         lw_context_swap(lw_context_new("GET /cart", 1, NULL, NULL));
+    /* Until a thread has gone once round its buffer, it also pays for the pages. */
+    for (int i = 0; i < WARM_UP_BURSTS; i++) {
+        (void)time_burst(runtime, lane, way == AFTER_A_PAUSE ? MAIN_POST : way);
+        let_the_writer_catch_up();
+    }
     uint64_t times[BURSTS];
     for (int i = 0; i < BURSTS; i++) {
         times[i] = way == AFTER_A_PAUSE ? time_one_after_a_pause(runtime, lane)
                                         : time_burst(runtime, lane, way);
-        (void)nanosleep(&(struct timespec){.tv_nsec = 8000000}, NULL);
+        let_the_writer_catch_up();
     }
     lw_context_unref(lw_context_swap(NULL));
     lw_strand_close(lane);
