@@ -92,7 +92,7 @@ static const struct lw_setting_row rows[] = {
     {NUMBER("watchdog", "stall-seconds", 1, 86400, "10", "How long a stall lasts before the alarm"),
      LW_VALUE_DURATION, IN_CONFIG(watchdog.stall_ns), LW_SECONDS(1)},
     {NUMBER("watchdog", "slow-task-ms", 0, 86400000, "0",
-            "A task that has run this long is reported; 0 for no reports"),
+            "A task that has run this long is reported by itself; 0 for never"),
      LW_VALUE_DURATION, IN_CONFIG(watchdog.slow_task_ns), LW_MS(1)},
     {WORD("watchdog", "dump-threads", "true or false", "true",
           "Whether an alarm logs the stacks of the lane's threads"),

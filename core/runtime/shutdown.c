@@ -20,7 +20,7 @@ struct shutdown {
     lw_runtime *runtime;
     struct lw_domain *domain;
     bool drains_main, has_given_up_main, has_sealed;
-    bool has_drained, has_dropped_main_work, sealed_with_no_discards; /* for the log */
+    bool has_drained, has_dropped_main_work; /* for the log */
     uint64_t last_look, next_report;
 };
 
@@ -275,10 +275,15 @@ static const char *reason_for_discards(const struct shutdown *shutdown)
 {
     if (shutdown->has_dropped_main_work)
         return "no main thread was draining the main lane";
-    if (shutdown->sealed_with_no_discards)
-        return "another thread added callbacks for the main lane after its last drain";
     return shutdown->has_drained ? "a far timer, a pipeline or a stalled lane was cut short"
                                  : "work outlasted the drain (see shutdown.drain-ms)";
+}
+
+static void log_discards(uint64_t count, const char *reason)
+{
+    if (count)
+        lw_log(LW_LOG_WARNING, "shutdown discarded %" PRIu64 " unfinished task%s: %s", count,
+               count == 1 ? "" : "s", reason);
 }
 
 /* Returns the phase that it found. */
@@ -314,9 +319,9 @@ static lw_status shut_down(lw_runtime *runtime)
     lw_domain_enter_phase(domain, LW_PHASE_DISCARDING);
     close_lanes(domain, LW_LANE_DISCARDING);
     bool is_quiet = await_stragglers(&shutdown);
+    uint64_t before_seal = lw_domain_discards(domain);
     if (is_quiet) {
         /* A callback may have slipped in since the last look. */
-        shutdown.sealed_with_no_discards = !lw_domain_discards(domain);
         close_lanes(domain, LW_LANE_SEALED);
         shutdown.has_sealed = true;
         is_quiet = await_stragglers(&shutdown);
@@ -330,11 +335,12 @@ static lw_status shut_down(lw_runtime *runtime)
     stop_threads(&shutdown);
 
     uint64_t discarded = lw_domain_discards(domain);
-    if (!discarded)
-        return LW_OK;
-    lw_log(LW_LOG_WARNING, "shutdown discarded %" PRIu64 " unfinished task%s: %s", discarded,
-           discarded == 1 ? "" : "s", reason_for_discards(&shutdown));
-    return LW_CANCELLED;
+    if (shutdown.has_dropped_main_work)
+        before_seal = discarded;
+    log_discards(before_seal, reason_for_discards(&shutdown));
+    log_discards(discarded - before_seal,
+                 "another thread added callbacks for the main lane after its last drain");
+    return discarded ? LW_CANCELLED : LW_OK;
 }
 
 /* Another thread's shutdown may be waiting for the main thread to drain the main lane. */

@@ -1,6 +1,8 @@
 /* Shutdown under drain-ms: auto. */
 #include "scenes.h"
 
+#include <string.h>
+
 static struct rig open_auto_rig(void)
 {
     lw_config *config = rig_config(1, 64, LW_REJECT);
@@ -290,4 +292,38 @@ TEST(a_stream_of_refused_requests_cannot_keep_it_from_finishing)
     join_thread(client);
     assert_int_equal(count_of(&self.freed), count_of(&self.sent));
     close_runtime(self.rig.runtime, LW_OK);
+}
+
+static void never_called(lw_result result, void *arg)
+{
+    (void)result;
+    (void)arg;
+    fail();
+}
+
+/* Workers stop after the main lane's last drain. */
+static void add_main_callback(const char *lane, unsigned index, void *arg)
+{
+    struct rig *rig = arg;
+    if (index == 0 && strcmp(lane, "work") == 0)
+        lw_finally(lw_submit(rig->lane, LW_NORMAL, give, NULL, NULL), rig->main, never_called, NULL,
+                   NULL);
+}
+
+TEST(each_cause_of_loss_is_logged_with_its_own_count)
+{
+    struct rig rig;
+    lw_config *config = rig_config(1, 64, LW_REJECT);
+    set_config(config, "shutdown.drain-ms", "auto");
+    lw_config_set_worker_hooks(config, NULL, add_main_callback, &rig);
+    rig = open_rig_with(config);
+    assert_ok(lw_main_bind(rig.runtime));
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    gate_open(&gate);
+    for (int i = 0; i < 2; i++)
+        lw_unref(lw_after(rig.lane, LW_NORMAL, LW_SECONDS(3600), give, NULL, NULL));
+    close_runtime(rig.runtime, LW_CANCELLED);
+    assert_int_equal(logged("discarded 2 unfinished tasks: a far timer"), 1);
+    assert_int_equal(logged("discarded 1 unfinished task: another thread added"), 1);
 }
