@@ -382,6 +382,7 @@ lw_group *lw_group_new(lw_lane *lane, lw_priority priority)
             : NULL;
     if (!group)
         return NULL;
+    group->context = lw_task_context(lw_group_task(group));
     lw_deque_init(&group->inbox);
     lw_runner_init(&group->first_runner, group);
     return group;

@@ -38,6 +38,7 @@ struct lw_runner {
 
 struct lw_group {
     struct lw_scope scope;
+    lw_context *context; /* its task's, so that a post needs no call to find it */
     LW_ATOMIC(bool) has_had_posts, has_had_laters, is_closed;
     LW_ATOMIC(unsigned) active;  /* runners; written under the latch */
     LW_ATOMIC(unsigned) waiting; /* those of them that the lane has yet to start */
@@ -67,8 +68,7 @@ static inline bool lw_group_inbox_is_full(lw_group *group)
 static inline bool lw_member_needs_attending(lw_group *group, struct lw_domain *domain)
 {
     lw_context *context = lw_this_thread.role.context;
-    return lw_domain_is_observed(domain) ||
-           (lw_unlikely(context) && context != lw_task_context(lw_group_task(group)));
+    return lw_domain_is_observed(domain) || (lw_unlikely(context) && context != group->context);
 }
 
 /* group.c: lw_group_post, for any caller. */
