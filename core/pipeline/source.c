@@ -62,6 +62,24 @@ struct slot *lw_source_first_scout(struct pipeline *pipeline)
     return find_scout(pipeline);
 }
 
+bool lw_source_take_if_alone(struct slot *slot, struct gate *gate)
+{
+    struct pipeline *pipeline = slot->pipeline;
+    uint64_t next = slot->number + 1;
+    if (lw_load(&pipeline->pulled, LW_RELAXED) != next)
+        return false;
+    lw_lock_latch(&pipeline->latch, LW_RANK_LEAF);
+    bool pulls = !pipeline->is_pulling && lw_load(&pipeline->pulled, LW_RELAXED) == next;
+    if (pulls) {
+        pipeline->is_pulling = true;
+        /* Relaxed: every later item comes by way of this latch, and none is parked yet. */
+        lw_store(&gate->next, next, LW_RELAXED);
+        slot->step = pipeline->steps;
+    }
+    lw_unlock_latch(&pipeline->latch, LW_RANK_LEAF);
+    return pulls;
+}
+
 /* The watchdog sees a scout that is owed as work that waits. */
 static inline void set_owes_scout(struct slot *slot, bool owes)
 {

@@ -33,7 +33,7 @@ struct slot {
 
 struct gate {
     struct lw_latch latch;
-    LW_ATOMIC(uint64_t) next; /* the number that may go in; written under the latch */
+    LW_ATOMIC(uint64_t) next; /* the number that may go in; written under a latch */
     struct slot **parked;     /* by number, under park_mask */
 };
 
@@ -108,6 +108,9 @@ lw_result lw_slot_call(struct lw_task *task, lw_worker *worker);
 struct slot *lw_source_first_scout(struct pipeline *pipeline);
 /* For a slot with no item. False if the source is in use, or has ended. */
 bool lw_source_take(struct slot *slot);
+/* For a slot that has passed the last stage, with that gate. If no later item has been pulled, it
+ * opens the gate and takes the source under one latch. */
+bool lw_source_take_if_alone(struct slot *slot, struct gate *gate);
 void lw_source_leave(struct slot *slot, struct lw_worklist *list);
 /* The scout that the slot has put off, or NULL. */
 struct slot *lw_source_find_owed_scout(struct slot *slot);

@@ -15,6 +15,12 @@ struct stint {
     struct lw_worklist list;
 };
 
+/* Is the last answer of "stay" still good for a step on that lane? */
+static inline bool is_still_calm(const struct stint *stint, const lw_lane *lane)
+{
+    return lw_likely(lane == stint->calm_lane && lw_lookout_sees_no_change(&stint->lookout));
+}
+
 /* Taking a step */
 
 static inline void replace_item(struct slot *slot, void *item, lw_free_fn free_item)
@@ -92,7 +98,9 @@ take_step(struct stint *stint, struct pipeline *pipeline, struct slot *slot, boo
     if (step + 1 == pipeline->end)
         replace_item(slot, NULL, NULL);
     slot->step = step + 1;
-    if (step->is_in_order)
+    if (step->is_in_order &&
+        !(step + 1 == pipeline->end && is_still_calm(stint, own_task(pipeline)->lane) &&
+          lw_source_take_if_alone(slot, &step->gate)))
         lw_gate_open(slot, &step->gate, &stint->list);
     return error;
 }
@@ -131,9 +139,7 @@ __attribute__((noinline)) static bool ask_to_stay(struct stint *stint, struct sl
 static inline bool may_stay_for(struct stint *stint, struct slot *slot, lw_lane *lane,
                                 bool is_new_item)
 {
-    return lw_likely(lane && lane == stint->calm_lane &&
-                     lw_lookout_sees_no_change(&stint->lookout)) ||
-           ask_to_stay(stint, slot, lane, is_new_item);
+    return (lane && is_still_calm(stint, lane)) || ask_to_stay(stint, slot, lane, is_new_item);
 }
 
 /* May the slot take its next step on this thread, with no trip through a queue? */
