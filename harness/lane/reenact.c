@@ -220,13 +220,29 @@ static lw_status enter_new_group(struct act *act, const struct recorded_task *ta
     return status;
 }
 
-/* A stage on its source's own Later is part of that job, as the lane counts pressure and waste. */
-static lw_later *begin(struct act *act, const struct recorded_task *task, const struct act *source)
+static lw_later *wait_for_cue(void *unused, void *cue)
+{
+    (void)unused;
+    return lw_ref(cue);
+}
+
+static void forget_cue(void *cue)
+{
+    lw_unref(cue);
+}
+
+/* A stage on its source's own Later is part of that job, as the lane counts pressure and waste. The
+ * lane places a stage by its deadline, so one that is to have a deadline waits for *cue. */
+static lw_later *begin(struct act *act, const struct recorded_task *task, const struct act *source,
+                       lw_promise **cue)
 {
     if (task->entrance == AS_NEW_JOB)
         return lw_submit(lane_of(act), task->priority, serve, act, let_go);
     lw_later *input = source && source->ended && source->later ? lw_ref(source->later)
                                                                : lw_settled(lw_ok(NULL, NULL));
+    if (act->deadline != LW_FOREVER)
+        input =
+            lw_flat_map(input, NULL, wait_for_cue, lw_promise_new(scene.runtime, cue), forget_cue);
     return lw_map(lw_with_priority(input, task->priority), lane_of(act), serve_as_stage, act,
                   let_go);
 }
@@ -242,12 +258,15 @@ static lw_status enter(struct act *act, const struct recorded_task *task, const 
     if (task->entrance == AS_NEW_JOB && act->deadline == LW_FOREVER && !task->first_follower)
         return lw_post(lane_of(act), task->priority, serve_as_post, act, let_go);
 
-    lw_later *later = begin(hold(act), task, source);
+    lw_promise *cue = NULL;
+    lw_later *later = begin(hold(act), task, source, &cue);
     if (task->first_follower) {
         act->later = lw_ref(later);
         later = lw_on_value(later, NULL, note_end, hold(act), let_go);
     }
     leave(later, act->deadline);
+    if (cue)
+        (void)lw_promise_settle(cue, lw_ok(NULL, NULL));
     let_go(act);
     return LW_OK;
 }
