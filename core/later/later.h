@@ -417,8 +417,10 @@ struct lw_search {
     /* It goes by what a waiter waits for. Behind an lw_any it must find something in every live
      * source; it visits a scope until that is published; and it enters what a group has settled. */
     bool is_for_waiter;
-    bool enters_settled;   /* it also visits those that have settled and not stopped */
-    const lw_later **memo; /* the search's own */
+    bool enters_settled; /* it also visits those that have settled and not stopped */
+    /* The search's own. */
+    const lw_later **memo;
+    const struct lw_search_path *path;
 };
 
 /* True if a visit found something. It takes no lock but a leaf, and runs no users' code. */

@@ -13,6 +13,22 @@ enum {
     MOST_HOLDS_FOR_A_SEARCH = LW_MOST_HOLDS - 5
 };
 
+/* A chain that is being searched, and those that branched into it. */
+struct lw_search_path {
+    lw_later *held;
+    const struct lw_search_path *outer;
+};
+
+/* The ring of a flat_map that was refused stands until that has stopped. With a further hold for
+ * each time round, a search would come to wait for its own. */
+static bool has_come_round(const struct lw_search *search, const lw_later *later)
+{
+    const struct lw_search_path *path = search->path;
+    while (path && path->held != later)
+        path = path->outer;
+    return path != NULL;
+}
+
 /* An owner may be releasing the sources, which have settled in any case. So may a publisher that
  * has the only hold. */
 static bool shows_its_sources(const struct lw_search *search, uint64_t state)
@@ -113,7 +129,8 @@ static bool is_visited(const struct lw_search *search, const lw_later *later, ui
 static bool search_chain(struct lw_search *search, lw_later *later, lw_later *from, int depth)
 {
     bool found = false;
-    lw_later *held = NULL;
+    struct lw_search_path path = {NULL, search->path};
+    search->path = &path;
     while (--search->visits_left >= 0) {
         uint64_t state = lw_load(&later->state, LW_RELAXED);
         enum lw_visit visit = is_visited(search, later, state)
@@ -124,11 +141,11 @@ static bool search_chain(struct lw_search *search, lw_later *later, lw_later *fr
         if (visit == LW_GO_ON && kind->next_source)
             found = search_changing_sources(search, later, depth);
         if (visit != LW_GO_ON || !(kind->is_follower || kind->sources) ||
-            !hold_for_search(search, later, &state))
+            has_come_round(search, later) || !hold_for_search(search, later, &state))
             break;
-        if (held)
-            lw_later_drop_hold(held, search->list);
-        held = from = later;
+        if (path.held)
+            lw_later_drop_hold(path.held, search->list);
+        path.held = from = later;
         struct lw_link *links;
         size_t count = lw_later_sources(later, state, &links);
         if (count > 1) {
@@ -140,8 +157,9 @@ static bool search_chain(struct lw_search *search, lw_later *later, lw_later *fr
             break;
         later = links->source;
     }
-    if (held)
-        lw_later_drop_hold(held, search->list);
+    search->path = path.outer;
+    if (path.held)
+        lw_later_drop_hold(path.held, search->list);
     return found;
 }
 
