@@ -154,8 +154,9 @@ static void take_victims_room(struct lw_offer *offer, bool must_wait)
 static lw_status evict_queued(struct lw_offer *offer, int below)
 {
     lw_lane *lane = offer->lane;
+    /* The bits are also clear if the lane has emptied since it was found full. */
     if (!(lw_load(&lane->take_flags, LW_RELAXED) & ((UINT32_C(1) << below) - 1)))
-        return LW_REJECTED;
+        return lw_offer_try(offer);
 
     lw_entry plain = offer->entry;
     lw_entry victim;
