@@ -63,7 +63,9 @@ void lw_group_abandon(lw_group *group)
         return;
     lw_group_cancel(group);
     lw_later *ending = lw_group_close(group);
-    if (lw_await(ending, LW_FOREVER, NULL) != LW_OK)
+    /* A running member may yet come to need this thread's lane, which the guard cannot foresee. */
+    if (lw_thread_is_on_lane(lw_group_task(group)->lane) ||
+        lw_await(ending, LW_FOREVER, NULL) != LW_OK)
         outwait_members(group);
     lw_unref(ending);
 }
