@@ -161,11 +161,6 @@ static lw_status spawn_in_inbox(lw_group *group, struct lw_member member)
     return has_cell ? LW_OK : LW_NO_MEMORY;
 }
 
-static inline lw_status push_own(struct lw_runner *own, const struct lw_member *member)
-{
-    return lw_deque_push(&own->deque, member) ? LW_OK : announce_member(own);
-}
-
 lw_status lw_group_spawn(lw_group *group, struct lw_member member)
 {
     struct lw_runner *own = own_runner(group);
@@ -180,7 +175,11 @@ lw_status lw_group_spawn(lw_group *group, struct lw_member member)
             member.tag = lw_item_stamp(&lw_meter_of(own->worker)->sampler);
         lw_item_offer_here(own->worker);
     }
-    return push_own(own, &member);
+    if (!lw_deque_push(&own->deque, &member))
+        return announce_member(own);
+    /* A reload may have added workers. Each timed post comes this way, so they soon hear. */
+    call_for_any_help(group);
+    return LW_OK;
 }
 
 lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn free_arg)
@@ -191,7 +190,8 @@ lw_status lw_group_post(lw_group *group, lw_task_fn run, void *arg, lw_free_fn f
                     lw_next_item_is_timed(own->worker) || !lw_deque_has_cell(&own->deque)))
         return lw_group_post_slowly(group, run, arg, free_arg);
     lw_item_offer_here(own->worker);
-    return push_own(own, &(struct lw_member){run, arg, free_arg, 0});
+    struct lw_member member = {run, arg, free_arg, 0};
+    return lw_deque_push(&own->deque, &member) ? LW_OK : announce_member(own);
 }
 
 /* Running */

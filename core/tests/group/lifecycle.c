@@ -61,6 +61,33 @@ TEST(workers_that_a_reload_adds_take_members_that_were_posted_before)
     close_runtime(rig.runtime, LW_OK);
 }
 
+/* The first posts earn it light fences, so that the others are not announced. */
+static lw_result post_around_a_gate(void *gate)
+{
+    for (int i = 0; i < 10000; i++)
+        post_node(0);
+    (void)gate_task(gate);
+    for (int i = 0; i < 10000; i++)
+        post_node(0);
+    EVENTUALLY(count_of(&tree.ran));
+    return lw_ok(NULL, NULL);
+}
+
+TEST(workers_that_a_reload_adds_help_a_long_member_that_goes_on_posting)
+{
+    struct rig rig = open_rig(1, 4, LW_BLOCK);
+    struct gate gate = {0};
+    plant_tree(rig.lane, 0);
+    struct brood brood = {.group = tree.group, .last = post_around_a_gate, .last_arg = &gate};
+    assert_ok(lw_group_post(tree.group, post_parent, &brood, NULL));
+    EVENTUALLY(count_of(&gate.arrived));
+    reload_runtime(rig.runtime, rig_config(3, 4, LW_BLOCK));
+    gate_open(&gate);
+    assert_ok(finish(lw_group_close(tree.group)));
+    assert_int_equal(count_of(&tree.ran), count_of(&tree.posted));
+    close_runtime(rig.runtime, LW_OK);
+}
+
 TEST(a_group_finishes_on_a_removed_lane_which_takes_nothing_from_outside)
 {
     struct rig rig = open_rig(2, 4, LW_BLOCK);
