@@ -25,6 +25,8 @@ bool lw_deque_grow(struct lw_deque *deque)
 
 void lw_deque_lighten(struct lw_deque *deque)
 {
+    if (lw_deque_is_barred(deque))
+        lw_deque_restore_fences(deque);
     /* A trial, since a sandbox may refuse the fence that thieves would then need. */
     if (lw_load(&deque->fenced, LW_RELAXED) == SIZE_MAX && !lw_heavy_fence())
         return;
@@ -35,10 +37,10 @@ void lw_deque_lighten(struct lw_deque *deque)
 
 void lw_deque_restore_fences(struct lw_deque *deque)
 {
-    if (lw_load(&deque->fenced, LW_RELAXED) == SIZE_MAX)
-        return;
+    /* Even if they seem to be in force: a thief that is trying the heavy fence may undo that. */
     lw_latch_enter(&deque->latch);
     lw_store(&deque->fenced, SIZE_MAX, LW_RELAXED);
+    lw_store(&deque->refusals, 0, LW_RELAXED);
     lw_latch_leave(&deque->latch);
 }
 
@@ -56,7 +58,10 @@ bool lw_deque_settle(struct lw_deque *deque)
 static bool take_oldest(struct lw_deque *deque, uint64_t unless, struct lw_member *member)
 {
     size_t oldest = lw_load(&deque->oldest, LW_RELAXED);
-    if (!lw_fences_cover_next(&deque->fenced, oldest))
+    bool is_covered = lw_fences_cover_next(&deque->fenced, oldest);
+    unsigned refusals = is_covered ? 0 : lw_load(&deque->refusals, LW_RELAXED) + 1;
+    lw_store(&deque->refusals, refusals, LW_RELAXED);
+    if (!is_covered)
         return false;
     /* Seq_cst, both: pair with lw_deque_pop(). The load also acquires from lw_deque_push(). */
     lw_store(&deque->oldest, oldest + 1, LW_SEQ_CST);

@@ -15,6 +15,9 @@
 
 #include <laneway/later.h>
 
+/* A kernel that is short of memory may refuse a heavy fence once. A sandbox always does. */
+enum { LW_REFUSALS_TO_BAR = 16 };
+
 struct lw_member {
     lw_task_fn run;
     void *arg;
@@ -29,6 +32,7 @@ struct lw_deque {
     struct lw_latch latch;
     LW_ATOMIC(size_t) oldest; /* one more while a thief decides */
     LW_ATOMIC(size_t) fenced;
+    LW_ATOMIC(unsigned) refusals; /* of the heavy fence to thieves, in a row */
     struct lw_member *ring;
     size_t mask;
 };
@@ -43,6 +47,14 @@ static inline void lw_deque_init(struct lw_deque *deque)
 bool lw_deque_steal(struct lw_deque *deque, uint64_t unless, struct lw_member *member);
 void lw_deque_free(struct lw_deque *deque);
 
+/* Until its fences are restored. */
+static inline bool lw_deque_is_barred(struct lw_deque *deque)
+{
+    return lw_load(&deque->refusals, LW_RELAXED) >= LW_REFUSALS_TO_BAR;
+}
+
+/* What a thief could take. A barred deque has an active owner, and shows none: or runners would
+ * keep coming back for what they cannot have, even on a thread that is discarding them. */
 static inline size_t lw_deque_size(struct lw_deque *deque)
 {
     /* First, and seq_cst: pairs with lw_deque_steal(), so that we see any light push that came
@@ -50,7 +62,7 @@ static inline size_t lw_deque_size(struct lw_deque *deque)
     size_t oldest = lw_load_unannotated(&deque->oldest, LW_SEQ_CST);
     /* Seq_cst: pairs with lw_deque_announce(). */
     size_t end = lw_load_unannotated(&deque->end, LW_SEQ_CST);
-    return end > oldest ? end - oldest : 0;
+    return end > oldest && !lw_deque_is_barred(deque) ? end - oldest : 0;
 }
 
 /* The rest are for the owner. */

@@ -178,3 +178,18 @@ CHECK(a_deque_gives_a_lightly_fenced_member_to_one_thread)
     lighten(&deque);
     race_with_thieves(1 + model_choose(3));
 }
+
+CHECK(a_deque_that_its_owner_has_left_needs_no_heavy_fence)
+{
+    lighten(&deque);
+    for (int i = 0; i < 3; i++)
+        push_probe();
+    pthread_t thief = start(steal_some, NULL);
+    lw_deque_restore_fences(&deque);
+    join(thief);
+    EXPECT(lw_load(&deque.fenced, LW_RELAXED) == SIZE_MAX);
+    for (struct lw_member member; lw_deque_steal(&deque, 0, &member);)
+        probe_run(member.arg);
+    EXPECT(probes_run() == 3);
+    lw_deque_free(&deque);
+}
