@@ -258,12 +258,13 @@ static void a_tree_of_members_is_replayed_whole_in_a_lane_with_no_room(void **st
 }
 
 /* A lane of one thread and four places, whose worker is held until every opener has been offered,
- * and so many tasks have timed out. */
+ * and so many tasks have timed out. A stage may do that before it has entered the lane, so the sign
+ * is how many are pending, with the one that holds the worker. */
 static struct {
     lw_lane *lane;
     lw_load_target target;
     sem_t is_held, may_go;
-    uint64_t openers_left, timeouts;
+    uint64_t openers_left, most_pending;
     lw_lane_metrics counted;
 } stall;
 
@@ -280,7 +281,7 @@ static lw_status offer_to_stalled(void *self, lw_priority priority, void *ticket
     if (--stall.openers_left)
         return status;
     for (unsigned attempts = 0; lw_lane_read_metrics(stall.lane, &stall.counted) == LW_OK &&
-                                stall.counted.cancelled < stall.timeouts;)
+                                stall.counted.pending > stall.most_pending;)
         lw_back_off(&attempts);
     (void)sem_post(&stall.may_go);
     return status;
@@ -296,7 +297,7 @@ static lw_load_result replay_behind_a_stall(uint64_t timeout_ns, uint64_t timeou
     stall.lane = lw_lane_get(runtime, "db");
     stall.target = lane_reenact(runtime, stall.lane, &recording, timeout_ns);
     stall.openers_left = recording_openers(&recording)->count;
-    stall.timeouts = timeouts;
+    stall.most_pending = timeouts ? 1 + stall.openers_left - timeouts : UINT64_MAX;
     assert_int_equal(sem_init(&stall.is_held, 0, 0) | sem_init(&stall.may_go, 0, 0), 0);
     assert_int_equal(lw_post(stall.lane, LW_NORMAL, hold_worker, NULL, NULL), LW_OK);
     assert_int_equal(sem_wait(&stall.is_held), 0);
