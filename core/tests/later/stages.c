@@ -189,7 +189,8 @@ TEST(a_chain_can_change_its_priority)
         lw_unref(lw_map(lw_with_priority(source, priorities[i]), rig.lane, probe_map, &probes[i],
                         probe_free));
     }
-    EVENTUALLY(metrics_of(rig.lane).depth == COUNT_OF(probes));
+    wait_until_idle(rig.other); /* the depth rises before a stage has its place in the order */
+    assert_int_equal(metrics_of(rig.lane).depth, COUNT_OF(probes));
     gate_open(&gate);
     close_runtime(rig.runtime, LW_OK);
     assert_true(probes[2].order < probes[1].order && probes[1].order < probes[0].order);

@@ -229,7 +229,9 @@ TEST(an_item_is_never_evicted)
     struct line line = {.length = 20, .window = 2};
     hold_workers(rig.lane, &gate, 1);
     lw_later *later = start_line(&line, rig.other, &(lw_stage){rig.lane, sink, true}, 1);
-    EVENTUALLY(metrics_of(rig.lane).depth == 1);
+    /* An item counts in the depth before it is pushed, and can be displaced only after that. */
+    wait_until_idle(rig.other);
+    assert_int_equal(metrics_of(rig.lane).depth, 1);
     for (int i = 0; i < 2; i++)
         assert_ok(lw_post(rig.lane, LW_HIGH, do_nothing, NULL, NULL));
     gate_open(&gate);
