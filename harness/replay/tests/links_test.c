@@ -400,8 +400,7 @@ static void memory_does_not_grow_with_the_links_or_the_strands(void **state)
 {
     (void)state;
     long few = peak_kib_for(SANITIZED ? 1000 : 20000);
-    if (!SANITIZED)
-        assert_true(peak_kib_for(100000) < few + 1024);
+    assert_true(SANITIZED || peak_kib_for(100000) < few + 1024);
 }
 
 int main(void)
