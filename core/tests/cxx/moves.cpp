@@ -37,7 +37,7 @@ static void expect_moves_to_keep_their_places(lanes &rig, lw::lane lane, unsigne
 TEST(later_work_cannot_pass_a_coroutine_that_moves_to_a_strand)
 {
     lanes rig(2);
-    lw::strand outer(rig.work), inner(outer);
+    lw::strand outer(rig.work), inner(outer, 1);
     expect_moves_to_keep_their_places(rig, outer, 2);
     expect_moves_to_keep_their_places(rig, inner, 2);
 }
