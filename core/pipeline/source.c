@@ -4,8 +4,9 @@
 #include "pipeline/state.h"
 
 /* How long a scout watches the pace at a time. With 4 us, empty items would take 3% less, and those
- * with stages of 100 ns 6% more. */
-enum { LOOK_NS = 3 * LW_BRIEF_TASK_NS };
+ * with stages of 100 ns 6% more. An item passes a source and a sink, so it is brief for as long as
+ * two tasks are. */
+enum { BRIEF_ITEM_NS = 2 * LW_BRIEF_TASK_NS, LOOK_NS = 3 * BRIEF_ITEM_NS };
 
 /* Hold the latch. NULL if the window is full. */
 static struct slot *take_free_slot(struct pipeline *pipeline)
@@ -157,7 +158,7 @@ void lw_scout_stand_by(struct slot *scout, lw_worker *worker)
         lw_spin(LOOK_NS);
         uint64_t before = seen;
         seen = lw_load(&pipeline->pulled, LW_RELAXED);
-        if ((seen - before) * LW_BRIEF_TASK_NS < LOOK_NS)
+        if ((seen - before) * BRIEF_ITEM_NS < LOOK_NS)
             break;
     }
     lw_worker_show_function(worker, scout->task.fn);

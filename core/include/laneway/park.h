@@ -23,7 +23,7 @@ LW_API void lw_spin(uint64_t ns);
 /* For a consumer. Taking each task as it is posted moves a cache line with every one, so where they
  * are brief and few are queued, it should lw_spin for LW_LULL_NS and fall behind. It judges that
  * after every LW_PACE_TASKS. A brief task costs less than sharing a queue does. */
-enum { LW_BRIEF_TASK_NS = 250, LW_PACE_TASKS = 128, LW_LULL_NS = 4000 };
+enum { LW_BRIEF_TASK_NS = 125, LW_PACE_TASKS = 128, LW_LULL_NS = 4000 };
 
 static inline bool lw_tasks_are_brief(uint64_t tasks, uint64_t ns)
 {
