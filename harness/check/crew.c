@@ -63,16 +63,46 @@ static uintptr_t instruction_of(const ucontext_t *context)
 #endif
 }
 
-static void on_timer(int number, siginfo_t *information, void *context)
+/* A timer's signal nearly always lands after one of a few slow instructions, and on some processors
+ * never among the quick ones between them. Stepping reaches those. It stops at a system call, which
+ * might block SIGTRAP or start a thread. ThreadSanitizer's runtime cannot be stepped through. */
+static void set_stepping(ucontext_t *context, bool steps)
 {
-    (void)number, (void)information;
+#if defined(__x86_64__) && !defined(HAS_THREAD_SANITIZER)
+    enum { TRAP_FLAG = 0x100 };
+    const uint8_t *code = (const uint8_t *)instruction_of(context);
+    greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
+    *flags &= ~(greg_t)TRAP_FLAG;
+    if (steps && !(code[0] == 0x0f && code[1] == 0x05))
+        *flags |= TRAP_FLAG;
+#else
+    (void)context, (void)steps;
+#endif
+}
+
+static void on_signal(int number, siginfo_t *information, void *context)
+{
+    if (number == SIGTRAP && information->si_code != TRAP_TRACE) { /* the queue's own */
+        (void)signal(SIGTRAP, SIG_DFL);
+        (void)raise(SIGTRAP);
+        return;
+    }
     struct member *member = own_member;
     int saved = errno;
+    set_stepping(context, false);
     if (member && !member->resting) {
         member->crew->on_interruption(member->index, instruction_of(context), member->crew->arg);
+        set_stepping(context, member->is_hurried);
         arm(member);
     }
     errno = saved;
+}
+
+static bool handle_signals(void)
+{
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
+    sigaddset(&action.sa_mask, SIGURG);
+    return sigaction(SIGURG, &action, NULL) == 0 && sigaction(SIGTRAP, &action, NULL) == 0;
 }
 
 static bool join_the_crew(struct member *member)
@@ -161,10 +191,8 @@ static void *member_main(void *arg)
 
 bool crew_run(const struct crew *crew, lw_error *error)
 {
-    struct sigaction action = {.sa_sigaction = on_timer, .sa_flags = SA_RESTART | SA_SIGINFO};
-    int cause = sigaction(SIGURG, &action, NULL) != 0
-                    ? errno
-                    : pthread_barrier_init(&meeting_place, NULL, crew->threads);
+    int cause =
+        handle_signals() ? pthread_barrier_init(&meeting_place, NULL, crew->threads) : errno;
     for (unsigned i = 0; !cause && i < crew->threads; i++) {
         members[i] = (struct member){.crew = crew, .random = crew->seed * 1000 + i, .index = i};
         cause = pthread_create(&members[i].thread, NULL, member_main, &members[i]);

@@ -6,6 +6,15 @@
 
 #include <signal.h>
 
+#ifdef __has_feature
+#define CLANG_HAS(feature) __has_feature(feature)
+#else
+#define CLANG_HAS(feature) 0
+#endif
+#if defined(__SANITIZE_THREAD__) || CLANG_HAS(thread_sanitizer)
+#define HAS_THREAD_SANITIZER
+#endif
+
 enum { MOST_CHECK_THREADS = 256 };
 
 struct crew {
@@ -30,7 +39,8 @@ bool crew_run(const struct crew *crew, lw_error *error);
 void crew_meet(void);
 void crew_resume(void);
 
-/* Makes the caller's next gap a short one. on_interruption may call it. */
+/* For on_interruption: makes the next one come after a single instruction, or where the processor
+ * cannot do that, after a short gap. */
 void crew_interrupt_soon(void);
 
 /* Runs visit on a new thread, which is interrupted in the caller's place, and waits for its end.

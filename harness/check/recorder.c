@@ -6,12 +6,7 @@
 
 /* A call that ends before another starts must also happen before it. ThreadSanitizer is not told,
  * or it would find no race among the calls; it makes every such addition a full barrier anyway. */
-#ifdef __has_feature
-#define CLANG_HAS(feature) __has_feature(feature)
-#else
-#define CLANG_HAS(feature) 0
-#endif
-#if defined(__SANITIZE_THREAD__) || CLANG_HAS(thread_sanitizer)
+#ifdef HAS_THREAD_SANITIZER
 #define TICK_ORDER LW_RELAXED
 #else
 #define TICK_ORDER LW_SEQ_CST

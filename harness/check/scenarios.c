@@ -13,7 +13,7 @@ enum {
     /* How the duration buys depth. */
     NS_AN_ENTRY_OF_LIFE = 300,
     NS_AN_ENTRY_OF_BACKLOG = 1000,
-    NS_A_HIT = 3000000 /* an interruption inside a pop of an empty queue */
+    NS_A_BURST = 3000000 /* with a consumer held */
 };
 
 static uint64_t time_after(const struct examination *examination, uint64_t start, unsigned percent)
@@ -144,27 +144,37 @@ static bool play_ping_pong(struct examination *examination, lw_error *error)
  * had seen is then out of date: its ring may have been filled, closed and left behind.
  *
  * A burst costs far more than an interruption, and most interruptions fall on the same few
- * instructions. So each instruction gets a burst for its first hits, and then only now and again.
+ * instructions. So in one sweep each gets one burst, and a consumer that is at one which has had
+ * its burst is interrupted again, further on. A sweep ends when that has long found nothing new.
  * The threads park to wait for one another, since on a busy machine a yield loses a time slice. */
 
 enum {
     AMBUSH_NS = 1000000, /* after which a burst comes anyway */
     LOOK_NS = 300000,
     MOST_LOOKS = 100,
-    KNOWN_INSTRUCTIONS = 4096, /* by their low bits */
-    FIRST_HITS = 1,
-    HITS_A_BURST = 128
+    KNOWN_INSTRUCTIONS = 4096, /* by their low bits, and the queue's size */
+    MISSES_A_SWEEP = 128
 };
 enum burst { NO_BURST, BURST_WANTED, BURST_BEGUN };
 
-static LW_ATOMIC(uint32_t) hits[KNOWN_INSTRUCTIONS]; /* in this queue's life */
-static LW_ATOMIC(uint64_t) all_hits;
+static struct {
+    LW_ATOMIC(uint32_t) ended, misses;
+    LW_ATOMIC(uint32_t) latest[KNOWN_INSTRUCTIONS]; /* to give each a burst, counted from 1 */
+    LW_ATOMIC(uint64_t) bursts;
+} sweeps;
 
-static bool deserves_a_burst(uintptr_t instruction)
+static bool deserves_a_burst(uintptr_t instruction, uint32_t size)
 {
-    lw_fetch_add(&all_hits, 1, LW_RELAXED);
-    uint32_t before = lw_fetch_add(&hits[instruction % KNOWN_INSTRUCTIONS], 1, LW_RELAXED);
-    return before < FIRST_HITS || before % HITS_A_BURST == 0;
+    uint32_t sweep = 1 + lw_load(&sweeps.ended, LW_RELAXED);
+    size_t known = (instruction + size * UINT64_C(0x9e3779b9) / 65536) % KNOWN_INSTRUCTIONS;
+    if (lw_exchange(&sweeps.latest[known], sweep, LW_RELAXED) == sweep) {
+        if ((1 + lw_fetch_add(&sweeps.misses, 1, LW_RELAXED)) % MISSES_A_SWEEP == 0)
+            lw_fetch_add(&sweeps.ended, 1, LW_RELAXED);
+        return false;
+    }
+    lw_store(&sweeps.misses, 0, LW_RELAXED);
+    lw_fetch_add(&sweeps.bursts, 1, LW_RELAXED);
+    return true;
 }
 
 static void await_burst(struct stage *stage)
@@ -188,7 +198,7 @@ static void hold_for_a_burst(struct stage *stage, unsigned thread, uintptr_t ins
 {
     if (thread == 1 || recorder_inside(&stage->recorder))
         doze();
-    else if (deserves_a_burst(instruction))
+    else if (deserves_a_burst(instruction, stage->scene.size))
         await_burst(stage);
     else
         crew_interrupt_soon();
@@ -229,8 +239,6 @@ static void act_bursts(struct actor *actor)
 
 static bool plan_bursts(struct stage *stage)
 {
-    for (size_t i = 0; i < KNOWN_INSTRUCTIONS; i++)
-        lw_store(&hits[i], 0, LW_RELAXED);
     stage->most_events = 8 * (stage->scene.size + 8192);
     stage->round_ns = LW_MS(20) + LW_US(stage->scene.size);
     return plan_one_round(stage);
@@ -250,10 +258,10 @@ static struct scene burst_scene(unsigned number)
 static bool play_bursts(struct examination *examination, lw_error *error)
 {
     uint64_t began = lw_now();
-    lw_store(&all_hits, 0, LW_RELAXED);
+    uint64_t enough = lw_load(&sweeps.bursts, LW_RELAXED) + examination->duration_ns / NS_A_BURST;
     enum stage_end end = STAGE_SOUND;
     for (unsigned i = 0; end == STAGE_SOUND; i++) {
-        bool deep_enough = lw_load(&all_hits, LW_RELAXED) >= examination->duration_ns / NS_A_HIT;
+        bool deep_enough = lw_load(&sweeps.bursts, LW_RELAXED) >= enough;
         if (i && lw_now() >= (deep_enough ? share_ends : patience_ends)(examination, began))
             break;
         struct scene scene = burst_scene(i);
