@@ -236,3 +236,43 @@ TEST(the_only_worker_of_a_lane_abandons_a_group_with_a_member_queued_there)
     lw_strand_close(strand);
     close_runtime(rig.runtime, LW_OK);
 }
+
+struct late_need {
+    struct rig rig;
+    struct probe member;
+    counter started, returned;
+};
+
+static lw_later *need_the_abandoners_lane(void *value, void *arg)
+{
+    (void)value;
+    struct late_need *scene = arg;
+    count_up(&scene->started);
+    EVENTUALLY(lw_cancelled());
+    lw_group *inner = lw_group_new(scene->rig.lane, LW_NORMAL);
+    assert_ok(lw_group_post(inner, probe_task, &scene->member, probe_free));
+    return lw_group_close(inner);
+}
+
+static void add_and_abandon(void *arg)
+{
+    struct late_need *scene = arg;
+    lw_group *group = lw_group_new(scene->rig.lane, LW_NORMAL);
+    lw_later *first = lw_submit(scene->rig.other, LW_NORMAL, give, NULL, NULL);
+    assert_ok(lw_group_add(
+        group, lw_flat_map(first, scene->rig.other, need_the_abandoners_lane, scene, NULL)));
+    EVENTUALLY(count_of(&scene->started));
+    lw_group_abandon(group);
+    count_up(&scene->returned);
+}
+
+TEST(abandoning_gives_up_on_an_added_later_that_comes_to_need_the_only_worker)
+{
+    struct late_need scene = {.rig = open_rig(1, 4, LW_REJECT)};
+    assert_ok(lw_post(scene.rig.lane, LW_NORMAL, add_and_abandon, &scene, NULL));
+    EVENTUALLY(count_of(&scene.started));
+    EVENTUALLY((advance_clock(LW_SECONDS(11)), count_of(&scene.returned)));
+    assert_int_equal(logged("was abandoned 10 s ago"), 1);
+    EVENTUALLY(count_of(&scene.member.frees));
+    close_runtime(scene.rig.runtime, LW_OK);
+}
