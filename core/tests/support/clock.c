@@ -1,10 +1,12 @@
-/* The linker sends the library's calls of lw_now, lw_ticks and lw_park here. */
+/* The linker sends the library's calls of lw_now, lw_ticks, lw_ns_per_tick and lw_park here. */
 #include "support.h"
 
 uint64_t real_now(void) __asm__("__real_lw_now");
 uint64_t injected_now(void) __asm__("__wrap_lw_now");
 uint64_t real_ticks(void) __asm__("__real_lw_ticks");
 uint64_t injected_ticks(void) __asm__("__wrap_lw_ticks");
+double real_ns_per_tick(void) __asm__("__real_lw_ns_per_tick");
+double injected_ns_per_tick(void) __asm__("__wrap_lw_ns_per_tick");
 bool real_park(counter *word, uint32_t expected, uint64_t deadline) __asm__("__real_lw_park");
 bool injected_park(counter *word, uint32_t expected, uint64_t deadline) __asm__("__wrap_lw_park");
 
@@ -15,6 +17,7 @@ struct sleeper {
 };
 
 static LW_ATOMIC(uint64_t) offset, tick_offset;
+static double ns_per_tick;
 static struct sleeper sleepers[256];
 static _Thread_local counter *own_parks;
 
@@ -26,6 +29,20 @@ uint64_t injected_now(void)
 uint64_t injected_ticks(void)
 {
     return real_ticks() + lw_load(&tick_offset, LW_RELAXED);
+}
+
+static void fix_ns_per_tick(void)
+{
+    ns_per_tick = real_ns_per_tick();
+}
+
+/* The real rate is refined as a process ages. Injected hours that became ticks at one rate, and
+ * came back at another, would be out by seconds. */
+double injected_ns_per_tick(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    assert_int_equal(pthread_once(&once, fix_ns_per_tick), 0);
+    return ns_per_tick;
 }
 
 static struct sleeper *claim_sleeper(counter *word)
@@ -66,7 +83,7 @@ static bool is_up_to_date(struct sleeper *sleeper, uint64_t new_offset)
 
 void advance_clock(uint64_t ns)
 {
-    lw_fetch_add(&tick_offset, (uint64_t)((double)ns / lw_ns_per_tick()), LW_RELAXED);
+    lw_fetch_add(&tick_offset, (uint64_t)((double)ns / injected_ns_per_tick()), LW_RELAXED);
     uint64_t new_offset = lw_fetch_add(&offset, ns, LW_SEQ_CST) + ns;
     assert_in_range(new_offset, ns, INT64_MAX);
     for (size_t i = 0; i < COUNT_OF(sleepers); i++)
