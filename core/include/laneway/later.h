@@ -132,8 +132,9 @@ LW_API LW_MUST_USE lw_later *lw_any(lw_later *const *sources, size_t count);
 
 /* Observers. Each returns source. The callback fires once if the outcome matches, at once if source
  * has settled, and is never evicted. If its lane has closed it runs where source settles, except
- * that a main-lane callback is then dropped. If it cannot be added (no memory, or a NULL fn),
- * source is consumed and a failed Later comes back in its place. */
+ * that a main-lane callback is then dropped. If it cannot be added (no memory, a NULL fn, or its
+ * lane is at a limit on the callbacks of refused work), source is consumed and a failed Later comes
+ * back in its place. */
 
 LW_API lw_later *lw_on_value(lw_later *source, lw_lane *lane, lw_value_fn fn, void *arg,
                              lw_free_fn free_arg);

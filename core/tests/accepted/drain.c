@@ -294,6 +294,33 @@ TEST(a_stream_of_refused_requests_cannot_keep_it_from_finishing)
     close_runtime(self.rig.runtime, LW_OK);
 }
 
+TEST(after_the_drain_a_lane_takes_1024_more_callbacks_of_refused_work)
+{
+    lw_config *config = rig_config(1, 64, LW_REJECT);
+    set_config(config, "shutdown.drain-ms", "0");
+    struct rig rig = open_rig_with(config);
+    struct gate gate = {0};
+    hold_workers(rig.lane, &gate, 1);
+    assert_int_equal(lw_shutdown(rig.runtime), LW_TIMED_OUT);
+
+    struct probe taken[1024] = {0};
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        lw_finally(lw_submit(rig.other, LW_NORMAL, give, NULL, NULL), rig.lane, probe_done,
+                   &taken[i], probe_free);
+    assert_int_equal(logged("takes no more"), 0);
+    struct probe refused = {0};
+    assert_int_equal(finish(lw_on_done(lw_submit(rig.other, LW_NORMAL, give, NULL, NULL), rig.lane,
+                                       probe_done, &refused, probe_free)),
+                     LW_CLOSED);
+    assert_spent(&refused, 0);
+    assert_int_equal(logged("takes no more"), 1);
+
+    gate_open(&gate);
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        assert_spent(&taken[i], 1);
+    close_runtime(rig.runtime, LW_OK);
+}
+
 static void never_called(lw_result result, void *arg)
 {
     (void)result;

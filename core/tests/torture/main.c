@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 enum { HANG_NAPS = 1200, MOST_ROLES = 10, OVERLOAD_SPELLS = 3, SUCCESSES_IN_A_SPELL = 25 };
+enum { MOST_LATECOMERS = 1024 };
 
 struct totals {
     uint64_t rounds, ran, chained, discarded, reloads, freezes, cancels, shed;
@@ -125,8 +126,12 @@ static void audit_tokens(const struct tally *tally)
     if (this_round.drain <= AUTO_DRAIN)
         assert_int_equal(plain.cancelled, 0);
 
+    /* Each callback that was added has fired, and only a lane past its limit refused one. */
+    assert_int_equal(tally->discarded[CALLBACK], tally->refused_callbacks);
+    if (tally->refused_callbacks)
+        assert_in_range(tally->late_links, MOST_LATECOMERS + tally->refused_callbacks, UINT64_MAX);
+
     /* A callback that comes after its lane has closed runs in place, and no lane counts it. */
-    assert_int_equal(tally->discarded[CALLBACK], 0);
     uint64_t ran = audit_lane(this_round.chained[0]) + audit_lane(this_round.chained[1]) +
                    audit_lane(this_round.main);
     assert_in_range(ran, tally->ran[LANED_WORK], tally->ran[LANED_WORK] + tally->ran[CALLBACK]);

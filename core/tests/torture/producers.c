@@ -156,6 +156,19 @@ static lw_later *gather_two(struct actor *actor, lw_later *chain)
     return lw_map(gatherers[roll(actor, 3)](sources, 2), NULL, forget_value, NULL, NULL);
 }
 
+static lw_later *add_callback(struct actor *actor, lw_later *chain)
+{
+    /* The further reference keeps a failed Later from getting the address of the source. */
+    lw_later *result = lw_on_done(lw_ref(chain), this_round.chained[roll(actor, 2)], run_callback,
+                                  token_take(actor->purse, CALLBACK), token_free);
+    if (result != chain) {
+        assert_int_equal(error_now(lw_ref(result)), LW_CLOSED);
+        actor->purse->tally.refused_callbacks++;
+    }
+    lw_unref(chain);
+    return result;
+}
+
 static lw_later *extend(struct actor *actor, lw_later *chain)
 {
     uint32_t kind = roll(actor, 10);
@@ -164,8 +177,7 @@ static lw_later *extend(struct actor *actor, lw_later *chain)
     if (kind == 1)
         return roll(actor, 4) ? lw_timeout(chain, roll(actor, 2000000)) : lw_shield(chain);
     if (kind <= 3)
-        return lw_on_done(chain, this_round.chained[roll(actor, 2)], run_callback,
-                          token_take(actor->purse, CALLBACK), token_free);
+        return add_callback(actor, chain);
     lw_lane *lane = roll(actor, 4) ? any_lane(actor) : NULL;
     struct token *token = token_take(actor->purse, lane ? LANED_WORK : UNCOUNTED);
     if (kind == 4)
@@ -190,6 +202,7 @@ static void build_chain(struct actor *actor, bool awaits)
         if (roll(actor, 8) == 0)
             hand_to_canceller(actor, lw_ref(chain));
         chain = extend(actor, chain);
+        actor->purse->tally.late_links += count_of(&this_round.ending);
     }
     lw_result result = {0};
     if (awaits)

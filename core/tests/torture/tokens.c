@@ -59,4 +59,6 @@ void purse_audit(struct purse *purse, struct tally *total)
         total->discarded[use] += purse->tally.discarded[use];
     }
     total->refused_posts += purse->tally.refused_posts;
+    total->refused_callbacks += purse->tally.refused_callbacks;
+    total->late_links += purse->tally.late_links;
 }

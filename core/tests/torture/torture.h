@@ -19,7 +19,8 @@ enum use { PLAIN_POST, LANED_WORK, CALLBACK, UNCOUNTED, USES };
 
 struct tally {
     uint64_t ran[USES], discarded[USES];
-    uint64_t refused_posts;
+    uint64_t refused_posts, refused_callbacks;
+    uint64_t late_links; /* added to chains once the round was ending */
 };
 
 /* An argument or a value. Its producer reuses it once it has been freed. */
