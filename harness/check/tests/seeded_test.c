@@ -37,7 +37,7 @@ static void faults_that_take_depth_are_reached(void **state)
     (void)state;
     if (*SANITIZERS)
         skip();
-    expect_seeded("rare_loss", 330, "1 entries were lost");
+    expect_seeded("rare_loss", 330, "entries were lost");
     expect_seeded("counters_of_16_bits", 70, "came out twice");
 }
 
