@@ -296,9 +296,7 @@ TEST(a_stream_of_refused_requests_cannot_keep_it_from_finishing)
 
 TEST(after_the_drain_a_lane_takes_1024_more_callbacks_of_refused_work)
 {
-    lw_config *config = rig_config(1, 64, LW_REJECT);
-    set_config(config, "shutdown.drain-ms", "0");
-    struct rig rig = open_rig_with(config);
+    struct rig rig = open_rig_draining(1, "0");
     struct gate gate = {0};
     hold_workers(rig.lane, &gate, 1);
     assert_int_equal(lw_shutdown(rig.runtime), LW_TIMED_OUT);
